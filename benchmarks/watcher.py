@@ -18,6 +18,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.offline import go_offline
 from filterd.policy import GTUBE
 
 RESCAN_SECONDS = 60  # the default
@@ -143,6 +144,7 @@ def main() -> None:
     parser.add_argument("--stored", type=int, default=200_000)
     parser.add_argument("--burst", type=int, default=20_000)
     sizes = parser.parse_args()
+    go_offline()
     random.seed(0)
     columns = {
         f"{sizes.maildirs:,} maildirs": measure(sizes.maildirs, 0, sizes.burst),

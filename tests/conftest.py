@@ -1,3 +1,4 @@
+import os
 import shutil
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from filterd.config import Config
 from filterd.scoring.classifier import Classifier
+from tests.support.offline import is_offline
 
 settings.register_profile(
     "seeded",
@@ -16,6 +18,15 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not is_offline() and not os.environ.get("FILTERD_TEST_ONLINE"):
+        raise pytest.UsageError(
+            "the tests keep off the network by making a namespace with only loopback, which this "
+            "system does not allow. Run them as root, in a container with no network, or with "
+            "FILTERD_TEST_ONLINE=1, which lets the programs that they start ask your resolver."
+        )
 
 
 @pytest.fixture(autouse=True)

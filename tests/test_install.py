@@ -16,14 +16,15 @@ ROOT = Path(__file__).parent.parent
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_an_installed_copy_scans(tmp_path, origin):
     def uv(*arguments):
-        subprocess.run([program("uv"), "--quiet", *arguments], check=True, cwd=tmp_path)
+        offline = ("--offline", "--no-build-isolation", "--python", sys.executable)
+        subprocess.run([program("uv"), "--quiet", *arguments, *offline], check=True, cwd=tmp_path)
 
     if origin == "wheel":
         uv("build", ROOT, "--out-dir", "dist")  # by way of the source distribution
         (package,) = tmp_path.glob("dist/*.whl")
     else:
         package = f"git+{ROOT.as_uri()}"
-    uv("pip", "install", "--no-deps", "--python", sys.executable, "--target", "site", package)
+    uv("pip", "install", "--no-deps", "--target", "site", package)
     script = "from filterd.scoring.bundle import SHIPPED; print(SHIPPED); import filterd.__main__"
     output = subprocess.check_output(
         [sys.executable, "-c", script, "scan", SAMPLE],
