@@ -4,14 +4,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from filterd.classifier import Classifier
     from filterd.config import Config, load_config
     from filterd.errors import FilterdError
-    from filterd.scoring.classifier import Classifier
-    from filterd.scoring.verdict import Reason, Verdict
+    from filterd.verdict import Reason, Verdict
 
 __all__ = ["Classifier", "Config", "FilterdError", "Reason", "Verdict", "load_config"]
 
-_MODULES = ("errors", "config", "scoring.verdict", "scoring.classifier")
+_MODULES = ("errors", "config", "verdict", "classifier")
 
 
 def __getattr__(name: str) -> object:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from filterd.checks.authentication_results import Authentication
 from filterd.mail.message import Message
-from filterd.scoring.authentication import Authentication
-from filterd.scoring.verdict import Reason
+from filterd.verdict import Reason
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from filterd.classifier import Classifier
 from filterd.config import Config
-from filterd.scoring.classifier import Classifier
 from tests.support.offline import is_offline
 
 settings.register_profile(

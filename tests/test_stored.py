@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from filterd import Classifier, Config, load_config
-from filterd.stores.quarantine import Quarantine
-from filterd.stores.sources import fail
+from filterd.mailboxes.sources import fail
+from filterd.state.quarantine import Quarantine
 from tests.support.mail import ham, spam
 
 

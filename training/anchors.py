@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from filterd.checks.authentication_results import Authentication
+from filterd.checks.domains import Popularity
+from filterd.checks.facts import find_facts
 from filterd.learning.features import SIZE, features_of, traits_of
 from filterd.measures import Scores
-from filterd.scoring.authentication import Authentication
-from filterd.scoring.domains import Fame
-from filterd.scoring.facts import find_facts
 from filterd.scoring.tokens import Hashes, network_text, tokenize
 from filterd.training.corpus import Example
 from filterd.training.export import array_file
@@ -19,9 +19,9 @@ _LEAST_GROUPS = 20  # so that nothing particular to one sender or message is kep
 
 
 def anchor_file(
-    examples: Sequence[Example], weights: Scores, fame: Fame, rng: np.random.Generator
+    examples: Sequence[Example], weights: Scores, popularity: Popularity, rng: np.random.Generator
 ) -> bytes:
-    features = [_features(example, fame) for example in examples]
+    features = [_features(example, popularity) for example in examples]
     by_group = defaultdict(list)
     for example, own in zip(examples, features, strict=True):
         by_group[example.group].append(own)
@@ -45,7 +45,7 @@ def anchor_file(
     )
 
 
-def _features(example: Example, fame: Fame) -> Hashes:
+def _features(example: Example, popularity: Popularity) -> Hashes:
     message = example.message
-    facts = find_facts(message, (), Authentication(), fame)
+    facts = find_facts(message, (), Authentication(), popularity)
     return features_of(tokenize([network_text(message)]).words, *traits_of(message, facts))

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from filterd.checks.authentication_results import authenticate, authserv_id
+from filterd.checks.domains import Popularity
+from filterd.checks.facts import FACTS, find_facts
 from filterd.measures import Scores, auc
-from filterd.scoring.authentication import authenticate, authserv_id
-from filterd.scoring.bundle import Fusion
-from filterd.scoring.domains import Fame
-from filterd.scoring.facts import FACTS, find_facts
+from filterd.scoring.bundle import FusionWeights
 from filterd.training.corpus import Example
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ _PRIOR_SPREAD = 0.6
 _TODAY_EMPHASIS = 4
 
 
-def fact_matrix(examples: Sequence[Example], fame: Fame, trusting: bool) -> Scores:
+def fact_matrix(examples: Sequence[Example], popularity: Popularity, trusting: bool) -> Scores:
     """With `trusting`, as if the receiving server were in `trusted_authserv_ids`."""
     matrix = np.zeros((len(examples), len(FACTS)))
     columns = {name: column for column, name in enumerate(FACTS)}
@@ -33,16 +33,20 @@ def fact_matrix(examples: Sequence[Example], fame: Fame, trusting: bool) -> Scor
         message = example.message
         topmost = message.fields.get("authentication-results", [])[: int(trusting)]
         authentication = authenticate(message, list(map(authserv_id, topmost)))
-        for fact in find_facts(message, (), authentication, fame):
+        for fact in find_facts(message, (), authentication, popularity):
             matrix[row, columns[fact]] = example.has_real_sender or not FACTS[fact].about_sender
     return matrix
 
 
 def fit_fusion(
-    examples: Sequence[Example], text: Scores, weights: Scores, fame: Fame, rng: np.random.Generator
-) -> tuple[Fusion, Scores]:
+    examples: Sequence[Example],
+    text: Scores,
+    weights: Scores,
+    popularity: Popularity,
+    rng: np.random.Generator,
+) -> tuple[FusionWeights, Scores]:
     """Logistic regression with fixed signs. Also gives each example's fused log-odds."""
-    plain, trusting = (fact_matrix(examples, fame, trust) for trust in (False, True))
+    plain, trusting = (fact_matrix(examples, popularity, trust) for trust in (False, True))
     # With facts knocked out, the words must stand alone: an absent fact then proves nothing.
     facts = np.vstack([plain, trusting, plain * (rng.random(plain.shape) < 0.4)])
     is_spam = np.tile([example.is_spam for example in examples], 3)
@@ -50,7 +54,7 @@ def fit_fusion(
     columns = np.column_stack([np.ones(len(facts)), np.tile(text, 3), facts])
     expected = np.array([0, 1, *(fact.expected for fact in FACTS.values())])
     fitted = _regress(columns, is_spam, np.tile(weights * emphasis, 3), expected).round(3)
-    fusion = Fusion(fitted[0], fitted[1], dict(zip(FACTS, fitted[2:].tolist(), strict=True)))
+    fusion = FusionWeights(fitted[0], fitted[1], dict(zip(FACTS, fitted[2:].tolist(), strict=True)))
     return fusion, columns[: len(examples)] @ fitted
 
 

@@ -15,13 +15,13 @@ from filterd.scoring.bundle import Bundle, ImageSpec, Manifest, TextSpec
 from filterd.scoring.text import text_encoder
 from filterd.scoring.text_inputs import TextEncoder
 from filterd.scoring.tokens import tokenize
-from filterd.scoring.verdict import log_odds_of
 from filterd.training import calibration, export, networks
 from filterd.training.fitting import History, Schedule, seed_everything
 from filterd.training.images import PictureFile, picture_log_odds, train_images
 from filterd.training.plots import training_curves
 from filterd.training.splits import validation_mask
 from filterd.training.text import TextSet, text_log_odds, train_text
+from filterd.verdict import log_odds_of
 
 _FINE_TUNING = 0.3  # of the learning rate
 _OPENING_TOKENS = 60  # texts that begin alike for this long are one campaign

@@ -14,8 +14,8 @@ from filterd.errors import FilterdError
 from filterd.scoring.bundle import Bundle, ImageSpec, TextSpec
 from filterd.scoring.text_inputs import BAG_SHARES
 
-MEANING_WIDTH = 64
-MEANING_STEP = 0.25  # word vectors are stored as multiples of this many standard deviations
+VECTOR_WIDTH = 64
+VECTOR_STEP = 0.25  # word vectors are stored as multiples of this many standard deviations
 SHORTCUT_DAMPING = 100.0  # keeps a text of a few words from being certain
 IMAGE_SIDES = {"cnn": 150, "compact": 128}
 TEXT_LENGTH, TEXT_BUCKETS = 256, 1 << 17
@@ -27,8 +27,8 @@ def text_network(spec: TextSpec) -> keras.Model:
     embedding = layers.Embedding(spec.buckets, _EMBEDDING_WIDTH)
     x = embedding(inputs["words"]) + embedding(inputs["stems"])
     if spec.meanings:
-        inputs["meanings"] = keras.Input((None, MEANING_WIDTH), dtype="int8", name="meanings")
-        x = layers.Concatenate()([x, ops.cast(inputs["meanings"], "float32") * MEANING_STEP])
+        inputs["meanings"] = keras.Input((None, VECTOR_WIDTH), dtype="int8", name="meanings")
+        x = layers.Concatenate()([x, ops.cast(inputs["meanings"], "float32") * VECTOR_STEP])
     present = ops.expand_dims(ops.cast(ops.greater(inputs["words"], 0), "float32"), -1)
     x = layers.SpatialDropout1D(0.1)(x * present)
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from filterd.scoring.verdict import REQUIRED_POINTS
+from filterd.verdict import REQUIRED_POINTS
 
 
 def training_curves(history: dict[str, list[float]]) -> bytes:

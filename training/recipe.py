@@ -14,9 +14,8 @@ import numpy as np
 
 from filterd.measures import Scores, auc
 from filterd.scoring.bundle import FORMAT, ImageSpec, Manifest, TextSpec
-from filterd.scoring.text_inputs import Meanings, TextEncoder
+from filterd.scoring.text_inputs import TextEncoder, WordVectors
 from filterd.scoring.tokens import network_text
-from filterd.scoring.verdict import probability
 from filterd.training import calibration, export, networks
 from filterd.training.anchors import anchor_file
 from filterd.training.corpus import (
@@ -27,13 +26,14 @@ from filterd.training.corpus import (
     training_rows,
 )
 from filterd.training.drawn import draw_pictures
-from filterd.training.fame import fit_fame
 from filterd.training.fitting import Schedule, seed_everything
 from filterd.training.images import PictureFile, picture_log_odds, train_images
-from filterd.training.meanings import distil
+from filterd.training.popularity import fit_popularity
 from filterd.training.splits import assign_folds, validation_mask
 from filterd.training.text import TextSet, text_log_odds, train_text
 from filterd.training.variations import Variations
+from filterd.training.word_vectors import distil
+from filterd.verdict import probability
 
 log = logging.getLogger(__name__)
 
@@ -47,27 +47,29 @@ def build_bundle(corpus: Path, out: Path, seed: int) -> None:
     rng = seed_everything(seed)
     examples = read_training_split(corpus) + read_written()
     weights = source_weights(examples)
-    fame = fit_fame(corpus / "domains.tsv.xz", examples)
-    meanings = distil(examples)
-    text_network, unseen_scores = cross_validated_text(examples, weights, meanings, seed)
-    fusion, fused = calibration.fit_fusion(examples, unseen_scores, weights, fame, rng)
+    popularity = fit_popularity(corpus / "domains.tsv.xz", examples)
+    word_vectors = distil(examples)
+    text_network, unseen_scores = cross_validated_text(examples, weights, word_vectors, seed)
+    fusion, fused = calibration.fit_fusion(examples, unseen_scores, weights, popularity, rng)
     image_network, image = trained_pictures(corpus / "images", examples, seed)
     files = {
         **export.network_files("text", text_network),
         **export.network_files("image", image_network),
-        "meanings.npz": export.array_file(keys=meanings.keys, vectors=meanings.vectors),
-        "domains.npz": export.array_file(established=fame.established, brands=fame.brands),
-        "anchors.npz": anchor_file(examples, weights, fame, rng),
+        "meanings.npz": export.array_file(keys=word_vectors.keys, vectors=word_vectors.vectors),
+        "domains.npz": export.array_file(
+            established=popularity.established, brands=popularity.brands
+        ),
+        "anchors.npz": anchor_file(examples, weights, popularity, rng),
     }
     threshold = round(probability(calibration.fit_threshold(examples, fused)), 3)
     export.write_bundle(out, Manifest(FORMAT, threshold, TEXT, image, fusion, {}), files)
 
 
 def cross_validated_text(
-    examples: Sequence[Example], weights: Scores, meanings: Meanings, seed: int
+    examples: Sequence[Example], weights: Scores, word_vectors: WordVectors, seed: int
 ) -> tuple[keras.Model, Scores]:
     """The network, and each example's score from a sibling that saw nothing of its group."""
-    encoder = TextEncoder(TEXT.length, TEXT.buckets, meanings)
+    encoder = TextEncoder(TEXT.length, TEXT.buckets, word_vectors)
     texts = np.array([network_text(example.message) for example in examples], object)
     is_spam = np.array([example.is_spam for example in examples])
     strata = [(example.source, example.is_spam) for example in examples]

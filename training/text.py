@@ -122,8 +122,8 @@ def _disguise(
     strange = rng.integers(1, encoder.buckets, (len(rows), 2))
     misspelt = rng.random(len(rows)) < (0.25 if misspell < 0.2 else 0.05)
     rows[misspelt, :2], rows[misspelt, 2] = strange[misspelt], 0
-    if encoder.meanings:
-        # Words that training never saw have only their meaning, so that must be enough.
+    if encoder.word_vectors:
+        # Words that training never saw have only their vector, so that must be enough.
         unseen = rng.random(len(rows)) < (1.0 if forget < 0.4 else 0.2)
         rows[unseen, :2] = strange[unseen]
     return rows

@@ -40,7 +40,7 @@ FAMOUS_SENDERS = (
     ("Apple", "no_reply@email.apple.com"),
     ("Netflix", "info@account.netflix.com"),
 )
-# Alike in form, so that only fame differs.
+# Alike in form, so that only popularity differs.
 UNKNOWN_SENDERS = (
     ("Varnelo", "service@varnelo.com"),
     ("Quistram", "no-reply@quistram.com"),

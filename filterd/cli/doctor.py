@@ -17,8 +17,8 @@ from filterd.doctor.servers import check_listeners, check_next_hop
 from filterd.doctor.state import check_state
 from filterd.doctor.trust import check_trust
 from filterd.errors import FilterdError
+from filterd.mailboxes.sources import Sources
 from filterd.progress import progress_bar
-from filterd.stores.sources import Sources
 
 _CHECKS = {
     "model": check_model,

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from filterd.bulk.scanning import classify_all
+from filterd.classifier import Classifier
 from filterd.cli.options import PATH, PathListCommand, Settings, require_extra, with_settings
 from filterd.display import column, printable
 from filterd.errors import FilterdError
+from filterd.files import new_file
+from filterd.frontends.scan.scanning import classify_all
+from filterd.mailboxes.sources import Sources
 from filterd.measures import Estimate, Scores, summarize
 from filterd.progress import progress_bar
-from filterd.scoring.classifier import Classifier
-from filterd.scoring.verdict import REQUIRED_POINTS
-from filterd.stores.outputs import new_file
-from filterd.stores.sources import Sources
+from filterd.verdict import REQUIRED_POINTS
 
 _TITLES = {
     "spam_caught": "Spam caught",

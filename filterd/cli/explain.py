@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
+from filterd.classifier import Classifier
 from filterd.cli.options import Settings, with_settings
 from filterd.cli.rows import row
 from filterd.display import printable
 from filterd.errors import FilterdError
 from filterd.mail.message import read_message
-from filterd.scoring.classifier import Classifier
+from filterd.mailboxes.sources import Sources, StoredMessage
 from filterd.scoring.pictures import Picture
-from filterd.scoring.verdict import REQUIRED_POINTS, Verdict, probability
-from filterd.stores.sources import Sources, StoredMessage
+from filterd.verdict import REQUIRED_POINTS, Verdict, probability
 
 _WORDS_SHOWN = 12
 

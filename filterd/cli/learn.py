@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
-from filterd.bulk.scanning import run_on_all
+from filterd.classifier import Classifier
 from filterd.cli.options import Failures, PathListCommand, Settings, with_settings
 from filterd.errors import FilterdError
+from filterd.frontends.scan.scanning import run_on_all
 from filterd.learning.lessons import Label, Lesson
+from filterd.mailboxes.folders import flags_of, role_of
+from filterd.mailboxes.sources import MailFile, Sources
 from filterd.progress import progress_bar
-from filterd.scoring.classifier import Classifier
-from filterd.stores.folders import flags_of, role_of
-from filterd.stores.sources import MailFile, Sources
 
 Paths = tuple[str, ...]
 

@@ -17,15 +17,15 @@ from typing import NoReturn
 
 import click
 
-from filterd.actions import decide
 from filterd.cli.options import PATH, Settings, with_settings
 from filterd.config import Config
+from filterd.decision import decide
 from filterd.errors import FilterdError
 from filterd.mail.splice import spliced
-from filterd.scoring.verdict import Verdict
-from filterd.stores.mbox import starts_mbox
-from filterd.stores.quarantine import Envelope, Quarantine
-from filterd.stores.sources import is_maildir
+from filterd.mailboxes.mbox import starts_mbox
+from filterd.mailboxes.sources import is_maildir
+from filterd.state.quarantine import Envelope, Quarantine
+from filterd.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
@@ -94,8 +94,8 @@ def _filter(raw: bytes, config: Config, maildir: Path | None) -> tuple[Pieces, i
 async def _score(raw: bytes, config: Config) -> Verdict:
     """In a worker, so that a crash or a hang in native code cannot take the message with it."""
     # Imported here, so that a broken runtime is one more way for scoring to fail.
-    from filterd.scoring.classifier import Classifier
-    from filterd.servers.workers import Workers
+    from filterd.classifier import Classifier
+    from filterd.runtime.workers import Workers
 
     workers = Workers(Classifier(replace(config, workers=1)))
     try:

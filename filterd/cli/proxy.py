@@ -4,8 +4,8 @@ import click
 
 from filterd.addresses import Address
 from filterd.cli.options import ADDRESS, Settings, with_device, with_settings
-from filterd.servers.daemon import Daemon
-from filterd.servers.proxy import ProxyServer
+from filterd.frontends.smtp import ProxyServer
+from filterd.runtime.daemon import Daemon
 
 
 @click.command()

@@ -13,16 +13,16 @@ from typing import Any
 import click
 
 from filterd.addresses import Address
+from filterd.classifier import Classifier
 from filterd.cli.options import ADDRESS, Failures, Settings, with_settings
 from filterd.config import Config
 from filterd.display import column, printable
 from filterd.errors import FilterdError
+from filterd.frontends.smtp.next_hop import NextHop
+from filterd.frontends.smtp.release import send_on
 from filterd.mail.message import read_message
 from filterd.mail.mime import parse_mailbox
-from filterd.scoring.classifier import Classifier
-from filterd.servers.proxy.next_hop import NextHop
-from filterd.servers.proxy.release import send_on
-from filterd.stores.quarantine import Held, Quarantine, address_in
+from filterd.state.quarantine import Held, Quarantine, address_in
 
 _DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S"])
 
@@ -157,7 +157,7 @@ def release(selection: Selection, everything: bool, relay: Address | None) -> No
         try:
             with selection.store.open(chosen.id) as (held, raw):
                 if held.envelope.maildir:
-                    from filterd.servers.watch.release import release_to_maildir
+                    from filterd.frontends.watch.release import release_to_maildir
 
                     release_to_maildir(held, raw, classifier)
                     selection.store.delete(held.id)

@@ -8,7 +8,7 @@ from collections import Counter
 from typing import Any
 
 from filterd.display import column, spreadsheet_cell
-from filterd.scoring.verdict import Verdict
+from filterd.verdict import Verdict
 
 FIELDS = (
     "source index message_id from subject score verdict text_score image_score reasons"

@@ -8,20 +8,20 @@ from typing import IO
 
 import click
 
-from filterd.bulk.pool import Runner
-from filterd.bulk.scanning import classify_all
-from filterd.bulk.units import Keep, head_of
+from filterd.classifier import Classifier
 from filterd.cli.options import PATH, Failures, Settings, require_extra, with_device, with_settings
 from filterd.cli.rows import WRITERS
-from filterd.devices import load_classifier
 from filterd.errors import FilterdError
+from filterd.files import new_file
+from filterd.frontends.scan.pool import Runner
+from filterd.frontends.scan.scanning import classify_all
+from filterd.frontends.scan.units import Keep, head_of
 from filterd.mail.splice import with_verdict_headers
+from filterd.mailboxes.mbox import write_entry
+from filterd.mailboxes.sources import STDIN, Sources, StoredMessage
 from filterd.progress import progress_bar
-from filterd.scoring.classifier import Classifier
-from filterd.scoring.verdict import Verdict
-from filterd.stores.mbox import write_entry
-from filterd.stores.outputs import new_file
-from filterd.stores.sources import STDIN, Sources, StoredMessage
+from filterd.runtime.devices import load_classifier
+from filterd.verdict import Verdict
 
 
 @click.command()
@@ -56,7 +56,7 @@ def scan(
         files = {kind: stack.enter_context(new_file(p, overwrite)) for kind, p in outputs.items()}
         report = None
         if page := files.pop("report", None):
-            from filterd.report import Report
+            from filterd.web.report import Report
 
             report = Report(classifier.threshold)
         keep: Keep = "all" if files else "head" if report else "nothing"
@@ -89,7 +89,7 @@ def _connect(address: str, classifier: Classifier) -> Runner:
     require_extra("cluster", "--cluster", "distributed")
     if classifier.config.device == "gpu":
         raise FilterdError("a cluster's workers use their CPUs, so --cluster excludes --device gpu")
-    from filterd.bulk.cluster import Cluster
+    from filterd.frontends.scan.cluster import Cluster
 
     return Cluster(address, classifier)
 

@@ -6,11 +6,11 @@ import click
 
 from filterd.cli.options import Settings, with_device, with_settings
 from filterd.errors import FilterdError
-from filterd.servers.daemon import Daemon, Service
-from filterd.servers.milter import MilterServer
-from filterd.servers.proxy import ProxyServer
-from filterd.servers.spamd import SpamdServer
-from filterd.servers.watch import Watcher
+from filterd.frontends.milter import MilterServer
+from filterd.frontends.smtp import ProxyServer
+from filterd.frontends.spamd import SpamdServer
+from filterd.frontends.watch import Watcher
+from filterd.runtime.daemon import Daemon, Service
 
 
 @click.command()

@@ -4,8 +4,8 @@ import click
 
 from filterd.addresses import Address
 from filterd.cli.options import ADDRESS, Settings, with_settings
-from filterd.servers.daemon import Daemon
-from filterd.servers.spamd import SpamdServer
+from filterd.frontends.spamd import SpamdServer
+from filterd.runtime.daemon import Daemon
 
 
 @click.command()

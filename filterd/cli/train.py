@@ -17,9 +17,9 @@ from filterd.cli.options import (
 from filterd.errors import FilterdError
 from filterd.mail.message import Message, read_message
 from filterd.mail.mime import encoding_named
+from filterd.mailboxes.sources import Sources
 from filterd.scoring.bundle import Bundle
 from filterd.scoring.tokens import network_text
-from filterd.stores.sources import Sources
 from filterd.training.tables import read_table
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import click
 
 from filterd.cli.options import Settings, with_device, with_settings
 from filterd.config import Config, Metrics
-from filterd.servers.daemon import Daemon
-from filterd.servers.watch import Watcher
-from filterd.servers.watch.context import Options
+from filterd.frontends.watch import Watcher
+from filterd.frontends.watch.context import Options
+from filterd.runtime.daemon import Daemon
 
 
 @click.command()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filterd.doctor.findings import Finding, Level, counted, user_name
 from filterd.errors import FilterdError
-from filterd.learning.store import FILE_NAME, LearnedState
-from filterd.servers.watch.learners import learner_directory
+from filterd.frontends.watch.learners import learner_directory
+from filterd.state.lessons import FILE_NAME, LearnedState
 
 _PATIENCE_SECONDS = 60
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from filterd.config import Config
 from filterd.doctor.findings import Finding, Level, cause_of, counted, fault_if, user_name
 from filterd.errors import FilterdError
-from filterd.servers.watch.discovery import Discovery
-from filterd.servers.watch.problems import Problems
-from filterd.stores.maildir_layout import PARTS, Location, check_folder_name
+from filterd.frontends.watch.discovery import Discovery
+from filterd.frontends.watch.problems import Problems
+from filterd.mailboxes.maildir_layout import PARTS, Location, check_folder_name
 
 _SUBJECT = "maildirs"
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from filterd.classifier import Classifier
 from filterd.config import Config
-from filterd.devices import NVIDIA_DRIVER
 from filterd.doctor.findings import Finding, Level, cause_of
 from filterd.errors import FilterdError
 from filterd.gpu import check_gpu
 from filterd.learning.model import LocalModel
-from filterd.scoring.classifier import Classifier
+from filterd.runtime.devices import NVIDIA_DRIVER
 
 _PLAIN_NOTE = (
     b"Subject: Minutes of Monday's meeting\n\n"

@@ -13,9 +13,9 @@ from filterd.addresses import Address
 from filterd.config import Config, Listener
 from filterd.doctor.findings import Finding, Level, fault_if
 from filterd.errors import FilterdError
-from filterd.servers.admission import check_listener
-from filterd.servers.proxy import ProxyServer
-from filterd.servers.proxy.next_hop import NextHop
+from filterd.frontends.smtp import ProxyServer
+from filterd.frontends.smtp.next_hop import NextHop
+from filterd.runtime.admission import check_listener
 
 _DEFAULTS = Config()
 

@@ -12,8 +12,8 @@ from filterd.config import Config
 from filterd.doctor.databases import check_databases
 from filterd.doctor.findings import Finding, Level, cause_of, counted, fault_if, user_name
 from filterd.errors import FilterdError
-from filterd.learning.store import LearnedState
-from filterd.stores.quarantine import Quarantine
+from filterd.state.lessons import LearnedState
+from filterd.state.quarantine import Quarantine
 
 _MOST_NAMED = 5
 _SECONDS_A_DAY = 86_400

@@ -12,9 +12,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from filterd.checks.authentication_results import authserv_id
+from filterd.checks.domains import domain_of
 from filterd.mail import limits, mime
-from filterd.scoring.authentication import authserv_id
-from filterd.scoring.domains import domain_of
 
 _FIELD = re.compile(
     rb"\n(received|authentication-results|from)[ \t]*:(.*+(?:\n[ \t].*+)*+)", re.IGNORECASE

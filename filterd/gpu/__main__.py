@@ -4,13 +4,13 @@ import sys
 import time
 from functools import partial
 
-from filterd.bulk.scanning import classify_all
+from filterd.classifier import Classifier
 from filterd.errors import FilterdError
+from filterd.frontends.scan.scanning import classify_all
 from filterd.gpu.check import per_second, require_agreement, trials
 from filterd.gpu.client import Gpu
+from filterd.mailboxes.sources import Sources
 from filterd.scoring.bundle import Bundle
-from filterd.scoring.classifier import Classifier
-from filterd.stores.sources import Sources
 
 
 def compare(paths: list[str], needs_gpu: bool = True) -> None:

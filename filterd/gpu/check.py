@@ -46,7 +46,7 @@ def trials(bundle: Bundle, texts: int, pictures: int) -> list[Trial]:
     highest = (
         encoder.buckets,
         encoder.buckets,
-        len(encoder.meanings.keys) if encoder.meanings else 2,
+        len(encoder.word_vectors.keys) if encoder.word_vectors else 2,
     )
     encoded[:, : encoder.length] = rng.integers(1, highest, (texts, encoder.length, 3))
     pixels = rng.integers(0, 256, (pictures, side, side, 3), np.uint8)

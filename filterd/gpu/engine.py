@@ -37,8 +37,8 @@ def find_gpu() -> str | None:
 class KerasEngine:
     def __init__(self, bundle: Bundle) -> None:
         self._models = {name: log_odds_model(load_network(bundle, name)) for name in _BATCH_SIZES}
-        if meanings := text_encoder(bundle).meanings:
-            self._models["text"] = _with_table(self._models["text"], meanings.vectors)
+        if word_vectors := text_encoder(bundle).word_vectors:
+            self._models["text"] = _with_table(self._models["text"], word_vectors.vectors)
         for model in self._models.values():
             model.compile(jit_compile=keras.backend.backend() != "torch")
         self._bundle = bundle
@@ -68,9 +68,9 @@ def _padded(rows: NDArray[np.generic], size: int) -> NDArray[np.generic]:
 
 def _with_table(model: keras.Model, vectors: NDArray[np.int8]) -> keras.Model:
     """Word vectors are looked up on the device, so that only row numbers cross the bus."""
-    names = [name.replace("meanings", "meaning_rows") for name in model.input]
+    names = [name.replace("meanings", "vector_rows") for name in model.input]
     inputs = {name: keras.Input((None,), dtype="int32", name=name) for name in names}
     table = keras.layers.Embedding(*vectors.shape, "zeros", trainable=False)
-    looked_up = dict(inputs, meanings=keras.ops.cast(table(inputs["meaning_rows"]), "int8"))
+    looked_up = dict(inputs, meanings=keras.ops.cast(table(inputs["vector_rows"]), "int8"))
     table.set_weights([vectors])
     return keras.Model(inputs, model({name: looked_up[name] for name in model.input}))

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from filterd.checks.domains import domain_of, link_target
+from filterd.checks.facts.sender import signers
 from filterd.mail.message import Message
-from filterd.scoring.domains import domain_of, link_target
-from filterd.scoring.facts.sender import signers
 from filterd.scoring.tokens import Hashes
 
 SIZE = 1 << 21

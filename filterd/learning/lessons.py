@@ -16,7 +16,7 @@ from filterd.mail import mime
 from filterd.mail.message import Message
 from filterd.scoring.evidence import Evidence
 from filterd.scoring.tokens import Hashes, network_text, tokenize
-from filterd.scoring.verdict import REQUIRED_POINTS
+from filterd.verdict import REQUIRED_POINTS
 
 Label = Literal["ham", "spam", "sent"]
 

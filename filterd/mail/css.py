@@ -28,10 +28,10 @@ LONGEST_CACHED = 2000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Look:
+class ComputedStyle:
     """How an element's text is drawn. A colour of None is one that we cannot know.
 
-    Looks are cache keys for every element, so they hash by identity, and equal ones are shared.
+    These are cache keys for every element, so they hash by identity, and equal ones are shared.
     """
 
     removed: bool = False  # by this element or an ancestor, for good
@@ -43,8 +43,8 @@ class Look:
 
 
 TRANSPARENT: Colour = ()
-PLAIN = Look()
-_shared_look = lru_cache(maxsize=4096)(Look)
+PLAIN = ComputedStyle()
+_shared = lru_cache(maxsize=4096)(ComputedStyle)
 
 
 def declarations(style: str) -> Declarations:
@@ -86,14 +86,14 @@ def specificity(selector: str) -> tuple[int, int]:
 
 
 @lru_cache(maxsize=4096)
-def apply_style(parent: Look, style: str) -> Look:
+def apply_style(parent: ComputedStyle, style: str) -> ComputedStyle:
     """The usual case, an element with only a style attribute, in one look-up."""
     return apply(parent, _declarations(style))
 
 
 @lru_cache(maxsize=4096)
-def apply(parent: Look, declared: Declarations) -> Look:
-    """The look of an element, from its declarations in rising order of precedence."""
+def apply(parent: ComputedStyle, declared: Declarations) -> ComputedStyle:
+    """An element's style, from its declarations in rising order of precedence."""
     style = {name: value for name, value in declared if "!" not in value}
     style |= {name: value.partition("!")[0].strip() for name, value in declared if "!" in value}
     removed = parent.removed or _removes(style)
@@ -108,7 +108,7 @@ def apply(parent: Look, declared: Declarations) -> Look:
     hidden = (
         removed or invisible or font_size < _SMALLEST_LEGIBLE_FONT or _blends(colour, background)
     )
-    return _shared_look(removed, invisible, font_size, colour, background, hidden)
+    return _shared(removed, invisible, font_size, colour, background, hidden)
 
 
 def _removes(style: dict[str, str]) -> bool:

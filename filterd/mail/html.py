@@ -8,7 +8,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from filterd.mail import css, limits
-from filterd.mail.taming import tamed
+from filterd.mail.html_limits import within_limits
 
 _NOT_DRAWN = frozenset({"head", "script", "style", "title", "template", "iframe", "-comment"})
 _BLOCKS = frozenset(
@@ -43,7 +43,7 @@ class Page:
 
 def render(source: bytes, is_utf8: bool, most_tags: int) -> Page:
     """Unless `is_utf8`, the parser takes the charset from the document itself."""
-    source, tags, cut_short = tamed(source, most_tags)
+    source, tags, cut_short = within_limits(source, most_tags)
     page = Page(tags=tags, cut_short=cut_short)
     tree = LexborHTMLParser(source, encoding=not is_utf8)
     if tree.root is not None:
@@ -74,14 +74,14 @@ def _draw(root: LexborNode, sheet_styles: dict[int, css.Declarations], page: Pag
     """This loop is most of the cost of HTML mail, so the common cases take the fewest steps."""
     visible: list[str] = []
     hidden: list[str] = []
-    # Each open element, the look outside it, and how to close it.
-    stack: list[tuple[LexborNode, css.Look, bool, str | None, int]] = []
+    # Each open element, the style outside it, and how to close it.
+    stack: list[tuple[LexborNode, css.ComputedStyle, bool, str | None, int]] = []
     node: LexborNode | None = root
-    look, add_text = css.PLAIN, visible.append
+    computed, add_text = css.PLAIN, visible.append
     while node is not None or stack:
         if node is None:
-            node, look, is_block, url, text_start = stack.pop()
-            add_text = hidden.append if look.hidden else visible.append
+            node, computed, is_block, url, text_start = stack.pop()
+            add_text = hidden.append if computed.hidden else visible.append
             if url and len(page.links) < limits.LINKS:
                 label = " ".join(
                     "".join(visible[text_start : text_start + 20])[:500]
@@ -94,27 +94,29 @@ def _draw(root: LexborNode, sheet_styles: dict[int, css.Declarations], page: Pag
         elif (text := node.text_content) is not None:
             add_text(text)
         elif (tag := node.tag) not in _NOT_DRAWN:
-            outside, url, attributes = look, None, node.attributes
+            outside, url, attributes = computed, None, node.attributes
             declared = sheet_styles.get(node.mem_id, ()) if sheet_styles else ()
             if attributes or declared:
                 if not _TELLING.isdisjoint(attributes):
                     url = attributes.get("action" if tag == "form" else "href")
                     declared = _presentation(attributes) + declared
                     _note_picture(attributes.get("src") or attributes.get("background"), page)
-                look = _styled(look, declared, attributes.get("style") or "", page)
-                if look.hidden is not outside.hidden:
+                computed = _styled(computed, declared, attributes.get("style") or "", page)
+                if computed.hidden is not outside.hidden:
                     hidden.append(" ")
-                    add_text = hidden.append if look.hidden else visible.append
-            if is_block := tag in _BLOCKS and not look.removed:
+                    add_text = hidden.append if computed.hidden else visible.append
+            if is_block := tag in _BLOCKS and not computed.removed:
                 visible.append(_BREAK)
-            stack.append((node, outside, is_block, None if look.removed else url, len(visible)))
+            stack.append((node, outside, is_block, None if computed.removed else url, len(visible)))
             node = node.first_child
             continue
         node = node.next
     page.text, page.hidden_text = _tidy("".join(visible)), _tidy("".join(hidden))
 
 
-def _styled(parent: css.Look, declared: css.Declarations, style: str, page: Page) -> css.Look:
+def _styled(
+    parent: css.ComputedStyle, declared: css.Declarations, style: str, page: Page
+) -> css.ComputedStyle:
     if "data:" in style:
         page.data_uris += (uri[0] for uri in islice(_DATA_URI.finditer(style), 10))
     if declared or len(style) > css.LONGEST_CACHED:

@@ -27,7 +27,7 @@ class TextSpec:
     network: str
     length: int  # tokens read
     buckets: int
-    meanings: bool  # whether it takes pretrained word vectors
+    meanings: bool  # the format's name for pretrained word vectors: whether it takes them
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ImageSpec:
 
 
 @dataclass(frozen=True)
-class Fusion:
+class FusionWeights:
     """Log-odds of spam are `bias + text * (the text network's log-odds) + the facts' weights`."""
 
     bias: float
@@ -52,7 +52,7 @@ class Manifest:
     threshold: float
     text: TextSpec
     image: ImageSpec
-    fusion: Fusion
+    fusion: FusionWeights
     sha256: dict[str, str]
 
     def to_json(self) -> str:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from filterd.checks.authentication_results import Authentication
 from filterd.learning.features import features_of, traits_of
 from filterd.mail.message import Message
-from filterd.scoring.authentication import Authentication
 from filterd.scoring.pictures import Picture
 from filterd.scoring.tokens import Hashes
-from filterd.scoring.verdict import Reason
+from filterd.verdict import Reason
 
 
 @dataclass(slots=True)

@@ -1,18 +1,18 @@
 """Adding the evidence up. Each piece is a number of points, and a point is a unit of log-odds."""
 
+from filterd.checks.facts import FACTS
 from filterd.mail.message import Message
 from filterd.scoring.bundle import Manifest
-from filterd.scoring.facts import FACTS
 from filterd.scoring.pictures import Picture
-from filterd.scoring.verdict import REQUIRED_POINTS, Reason, log_odds_of
+from filterd.verdict import REQUIRED_POINTS, Reason, log_odds_of
 
 _MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
 _WORDS_OF_A_NOTE = 6
 
 
-class Scale:
+class Fusion:
     def __init__(self, manifest: Manifest, threshold: float | None) -> None:
-        self._fusion = manifest.fusion
+        self._weights = manifest.fusion
         self.shift = REQUIRED_POINTS - log_odds_of(threshold or manifest.threshold)
         """Points, less this, are log-odds."""
         # A picture alone reaches the model's own threshold exactly when it reaches its network's.
@@ -22,7 +22,7 @@ class Scale:
     def reasons(
         self, message: Message, text_log_odds: float, facts: list[str], pictures: list[Picture]
     ) -> list[Reason]:
-        points = self.shift + self._fusion.bias + self._fusion.text * text_log_odds
+        points = self.shift + self._weights.bias + self._weights.text * text_log_odds
         if points >= REQUIRED_POINTS:
             reasons = [Reason("TEXT_SPAM", points, "the wording reads like spam")]
         elif points > self.shift - 1:
@@ -30,7 +30,7 @@ class Scale:
         else:
             reasons = [Reason("TEXT_HAM", points, "the wording reads like good mail")]
         for fact in facts:
-            if weight := self._fusion.facts.get(fact):
+            if weight := self._weights.facts.get(fact):
                 reasons.append(Reason(fact, weight, FACTS[fact].description))
         scores = [picture.log_odds for picture in pictures if picture.log_odds is not None]
         if scores and (added := self._picture_points(message, max(scores), points)) > 0.05:

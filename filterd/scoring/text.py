@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.scoring.bundle import Bundle
-from filterd.scoring.text_inputs import Inputs, Meanings, TextEncoder
+from filterd.scoring.text_inputs import Inputs, TextEncoder, WordVectors
 from filterd.scoring.tokens import Tokens, spell_out, tokenize
 
 Network = Callable[[Inputs], NDArray[np.float32]]
@@ -24,10 +24,10 @@ class Accelerator(Protocol):
 
 def text_encoder(bundle: Bundle) -> TextEncoder:
     spec = bundle.manifest.text
-    meanings = (
-        Meanings(*bundle.arrays("meanings.npz", "keys", "vectors")) if spec.meanings else None
+    word_vectors = (
+        WordVectors(*bundle.arrays("meanings.npz", "keys", "vectors")) if spec.meanings else None
     )
-    return TextEncoder(spec.length, spec.buckets, meanings)
+    return TextEncoder(spec.length, spec.buckets, word_vectors)
 
 
 class TextScorer:

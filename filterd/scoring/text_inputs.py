@@ -21,7 +21,7 @@ _SLOTS = 1 << 22
 
 
 @dataclass(frozen=True)
-class Meanings:
+class WordVectors:
     """Pretrained vectors by token hash, commonest first. Row 0 is zeros, for unknown words."""
 
     keys: Hashes
@@ -44,21 +44,21 @@ class Meanings:
 class TextEncoder:
     length: int
     buckets: int
-    meanings: Meanings | None
+    word_vectors: WordVectors | None
 
     @property
     def widest(self) -> int:
         return -(-(self.length + LEAST_PADDING) // _LENGTH_STEP) * _LENGTH_STEP
 
     def encode(self, tokens: Tokens) -> NDArray[np.int32]:
-        """A row for each token: its word's bucket, its stem's, its meaning. Row 0 is padding."""
+        """A row for each token: its word's bucket, its stem's, its vector's. Row 0 is padding."""
         table = np.zeros((len(tokens.words) + 1, 3), np.int32)
         table[1:, 0] = tokens.words % (self.buckets - 1) + 1
         table[1:, 1] = tokens.stems % (self.buckets - 1) + 1
-        if self.meanings:
-            rows = self.meanings.rows(tokens.words)
+        if self.word_vectors:
+            rows = self.word_vectors.rows(tokens.words)
             unknown = rows == 0
-            rows[unknown] = self.meanings.rows(tokens.stems[unknown])
+            rows[unknown] = self.word_vectors.rows(tokens.stems[unknown])
             table[1:, 2] = rows
         return table
 
@@ -80,8 +80,8 @@ class TextEncoder:
     def inputs(self, encoded: NDArray[np.int32]) -> Inputs:
         """The network's inputs for encoded rows of shape (texts, positions, 3)."""
         inputs = self.lean_inputs(encoded)
-        if self.meanings:
-            inputs["meanings"] = self.meanings.vectors.take(inputs["meaning_rows"], axis=0)
+        if self.word_vectors:
+            inputs["meanings"] = self.word_vectors.vectors.take(inputs["vector_rows"], axis=0)
         return inputs
 
     def lean_inputs(self, encoded: NDArray[np.int32]) -> Inputs:
@@ -90,7 +90,7 @@ class TextEncoder:
         return {
             "words": words,
             "stems": stems,
-            "meaning_rows": rows,
+            "vector_rows": rows,
             "bag": self._bag(words, stems),
         }
 

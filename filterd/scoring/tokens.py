@@ -16,9 +16,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from filterd.mail.folding import fold_character
 from filterd.mail.message import Message
 from filterd.mail.urls import without_urls
-from filterd.scoring.folding import fold_character
 
 Hashes = NDArray[np.uint32]
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from filterd.classifier import Classifier
 from filterd.config import Config, Learning
 from filterd.errors import FilterdError
-from filterd.scoring.classifier import Classifier
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, ham, mbox, message, spam
 from tests.support.processes import FILTERD, filterd, scan_rows, wait_until
 

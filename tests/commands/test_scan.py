@@ -13,8 +13,8 @@ from PIL import Image
 
 from filterd.cli.rows import FIELDS
 from filterd.cli.scan import scan
-from filterd.stores.sources import Sources
-from tests.stores.test_mbox import BODIES
+from filterd.mailboxes.sources import Sources
+from tests.mailboxes.test_mbox import BODIES
 from tests.support.mail import SAMPLE, gtube, ham, mbox, message, picture_bytes, spam
 from tests.support.processes import FILTERD, filterd, scan_rows
 
@@ -61,7 +61,7 @@ def test_splitting_loses_and_alters_nothing(tmp_path, drafts):
 def test_a_tagged_copy_differs_only_by_headers(tmp_path):
     filterd("scan", SAMPLE, "--tagged-out", tmp_path / "tagged")
     for copy, original in zip(Sources([tmp_path / "tagged"]), Sources([SAMPLE]), strict=True):
-        assert copy.raw.startswith(b"X-Spam-Flag: ")
+        assert copy.raw.startswith(b"X-Spam-")
         assert (copy.separator, copy.raw[-len(original.raw) :]) == (
             original.separator,
             original.raw,

@@ -4,7 +4,7 @@ from filterd.config import Config
 from filterd.doctor import model
 from filterd.doctor.findings import Level
 from filterd.errors import FilterdError
-from filterd.learning.store import FILE_NAME
+from filterd.state.lessons import FILE_NAME
 
 
 def levels(**settings):

@@ -7,10 +7,10 @@ import pytest
 from filterd.config import Actions, Config
 from filterd.doctor.findings import Level
 from filterd.doctor.state import check_state
-from filterd.learning.store import FILE_NAME, LearnedState
-from filterd.servers.watch.learners import learner_directory
-from filterd.servers.watch.ledger import Ledger
-from filterd.stores.quarantine import Envelope, Quarantine
+from filterd.frontends.watch.learners import learner_directory
+from filterd.state.ledger import Ledger
+from filterd.state.lessons import FILE_NAME, LearnedState
+from filterd.state.quarantine import Envelope, Quarantine
 from tests.doctor.users import unprivileged
 from tests.report.verdicts import entry
 from tests.support.mail import spam

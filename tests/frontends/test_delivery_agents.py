@@ -8,7 +8,7 @@ from itertools import product
 
 import pytest
 
-from filterd.stores.quarantine import Quarantine
+from filterd.state.quarantine import Quarantine
 from tests.support.lab import Dovecot, program, snippet
 from tests.support.mail import gtube, ham, mbox
 from tests.support.processes import FILTERD
@@ -72,10 +72,10 @@ def fdm(home, raw):
 
 @pytest.mark.parametrize("agent", [procmail, maildrop, fdm])
 def test_spam_is_filed_as_junk(home, agent):
-    for raw, folder, flag in ((ham(), "", b"NO"), (gtube(), ".Junk", b"YES")):
+    for raw, folder, flag in ((ham(), "", b"No"), (gtube(), ".Junk", b"Yes")):
         assert agent(home, raw) == 0
         (delivered,) = home.delivered(folder)
-        assert b"X-Spam-Flag: " + flag in delivered
+        assert b"X-Spam-Status: " + flag in delivered
         assert unix(raw) in delivered
 
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from filterd.servers.milter.session import IDLE_PERIODS_FOR_SENDER
-from filterd.stores.quarantine import Envelope, Quarantine
+from filterd.frontends.milter.session import IDLE_PERIODS_FOR_SENDER
+from filterd.state.quarantine import Envelope, Quarantine
 from tests.frontends.clients import (
     EVERY_OPTION,
     MailServer,
@@ -95,7 +95,7 @@ def test_the_subject_of_spam_is_prefixed_once(changing):
     ]:
         raw = subject + gtube().replace(b"Subject:", b"Comments:")
         assert send(changing, raw, options)[0][:-4] == expected
-    assert len(send(changing, ham())[0]) == 4
+    assert len(send(changing, ham())[0]) == 3
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from filterd.servers.milter import wire
-from filterd.servers.spamd.request import HEAD_BYTES, Request
-from filterd.servers.stream_server import ProtocolError
+from filterd.frontends.milter import wire
+from filterd.frontends.spamd.request import HEAD_BYTES, Request
+from filterd.frontends.stream_server import ProtocolError
 from tests.frontends.clients import offer, packet, spamd_request
 
 PACKETS = st.lists(st.tuples(st.sampled_from(wire.Command), st.binary(max_size=40)), max_size=8)

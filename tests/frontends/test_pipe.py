@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from filterd.mail.splice import with_verdict_headers
-from filterd.scoring.verdict import verdict_headers
-from filterd.stores.quarantine import Quarantine
+from filterd.state.quarantine import Quarantine
+from filterd.verdict import verdict_headers
 from tests.support.mail import gtube, ham, mbox
 from tests.support.processes import FILTERD, filterd, wait_until
 

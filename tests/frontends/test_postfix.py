@@ -7,7 +7,7 @@ import smtplib
 import pytest
 import yaml
 
-from filterd.stores.quarantine import Quarantine
+from filterd.state.quarantine import Quarantine
 from tests.frontends.clients import Server
 from tests.support.lab import Dovecot, Postfix, snippet
 from tests.support.mail import gtube, ham, message, spam

@@ -7,7 +7,7 @@ import pytest
 
 from filterd.mail.message import read_message
 from filterd.mail.pictures import decode
-from filterd.stores.sources import Sources
+from filterd.mailboxes.sources import Sources
 from tests.support.mail import CASES
 
 EXPECTED = json.loads((CASES / "expected.json").read_bytes())

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.mail.splice import with_verdict_headers
-from filterd.scoring.verdict import verdict_headers
+from filterd.verdict import verdict_headers
 from tests.support.mail import CASES
 
 FLAG = [("X-Spam-Flag", "NO")]
@@ -35,7 +35,6 @@ def test_subject_prefix_is_added_once_and_only_to_the_header():
 
 def test_ham_never_shows_the_required_score():
     assert dict(verdict_headers(4.99, ["A", "B"])) == {
-        "X-Spam-Flag": "NO",
         "X-Spam-Score": "4.9",
         "X-Spam-Level": "****",
         "X-Spam-Status": "No, score=4.9 required=5.0 tests=A,B",

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from filterd.servers.proxy.data import DataDecoder, encode_data
+from filterd.frontends.smtp.data import DataDecoder, encode_data
 
 TEXT = st.lists(st.sampled_from([b"\r", b"\n", b"\r\n", b".", b"a", b"\0"])).map(b"".join)
 

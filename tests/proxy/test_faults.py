@@ -12,8 +12,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from filterd.stores.quarantine import Quarantine
-from filterd.stores.sources import fail
+from filterd.mailboxes.sources import fail
+from filterd.state.quarantine import Quarantine
 from tests.proxy.peers import Client, running_proxy
 from tests.support.lab import program
 from tests.support.mail import ham, spam

@@ -54,7 +54,7 @@ def test_through_postfix_into_dovecot(open_folder, mode):
                 mail_options=["BODY=8BITMIME", "RET=HDRS"],
                 rcpt_options=["NOTIFY=NEVER"],
             )
-            assert b"\nX-Spam-Flag: NO\n" in arrived("bob")
+            assert b"\nX-Spam-Status: No," in arrived("bob")
             assert dkim.verify(arrived("bob"), dnsfunc=lookup)
 
             send("cat", spam(), sender="")

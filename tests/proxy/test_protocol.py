@@ -38,10 +38,8 @@ def test_the_message_passes_byte_for_byte(client, sink):
     assert client.send(b"X-Spam-Flag: YES\r\n" + raw) == b"250 2.0.0 queued as 42"
     assert client.send(spam()).startswith(b"250")
     assert [received.original for received in sink.received] == [raw, spam()]
-    assert [r.raw.split(b"\r\n")[0] for r in sink.received] == [
-        b"X-Spam-Flag: NO",
-        b"X-Spam-Flag: YES",
-    ]
+    assert [r.raw.count(b"X-Spam-Flag:") for r in sink.received] == [0, 1]
+    assert sink.received[1].raw.startswith(b"X-Spam-Flag: YES\r\n")
 
 
 def test_the_envelope_goes_on_verbatim_even_when_pipelined(client, sink):

@@ -53,7 +53,7 @@ def test_release_keeps_it_for_whoever_was_refused_and_teaches(proxy, sink):
     assert [(r.commands[1:], r.original) for r in sink.received] == [
         ([b"RCPT TO:<%b>" % recipient], spam()) for recipient in BOTH
     ]
-    assert sink.received[0].raw.startswith(b"X-Spam-Flag: NO")
+    assert b"X-Spam-Status: No," in sink.received[0].raw
     assert scan_rows("-", *proxy.options, stdin=spam())[0]["verdict"] == "ham"
 
 

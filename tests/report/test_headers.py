@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.mail.splice import with_verdict_headers
-from filterd.report.headers import read_heading
-from filterd.scoring.verdict import verdict_headers
+from filterd.verdict import verdict_headers
+from filterd.web.report.headers import read_heading
 
 LATEST = date(2025, 1, 1)
 

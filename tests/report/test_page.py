@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from filterd.report.listing import MOST_ROWS
+from filterd.web.report.listing import MOST_ROWS
 from tests.report.browser import Browser
 from tests.report.verdicts import entry, page_of
 from tests.support.mail import SPAM_TEXT, ham, mbox, message

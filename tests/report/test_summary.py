@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.display import printable
-from filterd.report.listing import MOST_ROWS
-from filterd.report.senders import Senders
+from filterd.web.report.listing import MOST_ROWS
+from filterd.web.report.senders import Senders
 from tests.report.verdicts import THRESHOLD, data_in, entry, page_of
 
 DAY = date(2020, 6, 15)

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from filterd.report import Report
+from filterd.web.report import Report
 from tests.report.browser import Browser
 from tests.report.verdicts import THRESHOLD, archive
 

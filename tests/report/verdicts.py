@@ -6,9 +6,9 @@ import random
 import re
 from datetime import date, timedelta
 
-from filterd.report import Report
-from filterd.scoring.facts import FACTS
-from filterd.scoring.verdict import Reason, Verdict, probability
+from filterd.checks.facts import FACTS
+from filterd.verdict import Reason, Verdict, probability
+from filterd.web.report import Report
 
 THRESHOLD = 0.9
 

@@ -5,13 +5,13 @@ import sys
 import psutil
 import pytest
 
-from filterd.bulk.scanning import classify_all
+from filterd.classifier import Classifier
 from filterd.config import Config
+from filterd.frontends.scan.scanning import classify_all
 from filterd.gpu.check import require_agreement, trials
 from filterd.gpu.client import Gpu
+from filterd.mailboxes.sources import Sources
 from filterd.scoring.bundle import SHIPPED, Bundle
-from filterd.scoring.classifier import Classifier
-from filterd.stores.sources import Sources
 from tests.proxy.peers import Client, Sink
 from tests.support.mail import CASES, SAMPLE, ham, mbox, spam
 from tests.support.processes import Daemon, filterd, free_port

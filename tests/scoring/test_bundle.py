@@ -6,10 +6,10 @@ import shutil
 import numpy as np
 import pytest
 
+from filterd.classifier import Classifier
 from filterd.config import Config
 from filterd.errors import FilterdError
 from filterd.scoring.bundle import SHIPPED
-from filterd.scoring.classifier import Classifier
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from filterd.checks.authentication_results import authenticate
+from filterd.checks.facts import FACTS
+from filterd.classifier import Classifier
 from filterd.config import Config
 from filterd.mail.message import read_message
 from filterd.policy import Entry
-from filterd.scoring.authentication import authenticate
-from filterd.scoring.classifier import Classifier
-from filterd.scoring.facts import FACTS
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, message, picture_bytes
 
 PASS = "mx.example.test; dkim=pass header.d={0}; dmarc=pass header.from={0}"
@@ -84,7 +84,7 @@ def test_no_reason_would_trip_a_sieve_rule():
     assert [name for name in FACTS if "yes" in name.lower()] == []
 
 
-def test_fame_counts_only_with_a_trusted_pass(classifier):
+def test_popularity_counts_only_with_a_trusted_pass(classifier):
     famous, unknown = (
         message(SPAM_TEXT, From=f"x@{domain}", Authentication_Results=PASS.format(domain))
         for domain in ("paypal.com", "small-family-bakery-1987.com")

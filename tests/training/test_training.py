@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from filterd.classifier import Classifier
 from filterd.config import Config
 from filterd.mail.message import read_message
+from filterd.mailboxes.sources import Sources
 from filterd.scoring.bundle import Bundle, ImageSpec
-from filterd.scoring.classifier import Classifier
 from filterd.scoring.engine import OnnxNetwork
 from filterd.scoring.text import text_encoder
 from filterd.scoring.tokens import network_text
-from filterd.stores.sources import Sources
 from filterd.training import networks
 from filterd.training.images import find_pictures
 from filterd.training.splits import validation_mask

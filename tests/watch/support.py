@@ -8,17 +8,17 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from filterd.classifier import Classifier
 from filterd.config import Config, Watch
 from filterd.errors import FilterdError
-from filterd.learning.store import LearnedState
+from filterd.frontends.watch import Watcher
+from filterd.frontends.watch.context import Options
+from filterd.frontends.watch.learners import learner_directory
+from filterd.mailboxes.maildir_names import FileName
 from filterd.policy import GTUBE
-from filterd.scoring.classifier import Classifier
-from filterd.servers.daemon import Daemon
-from filterd.servers.watch import Watcher
-from filterd.servers.watch.context import Options
-from filterd.servers.watch.learners import learner_directory
-from filterd.servers.workers import ScoringError
-from filterd.stores.maildir_names import FileName
+from filterd.runtime.daemon import Daemon
+from filterd.runtime.workers import ScoringError
+from filterd.state.lessons import LearnedState
 from tests.support.mail import HAM_TEXT, message
 
 NOBODY = 65534

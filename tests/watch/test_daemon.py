@@ -16,9 +16,9 @@ from urllib.request import urlopen
 
 import pytest
 
-from filterd.servers.watch.events import PortableEvents
-from filterd.servers.watch.records import State
-from filterd.stores.quarantine import Quarantine
+from filterd.frontends.watch.events import PortableEvents
+from filterd.frontends.watch.records import State
+from filterd.state.quarantine import Quarantine
 from tests.support.lab import program
 from tests.support.mail import ham
 from tests.support.processes import FILTERD, Daemon, filterd, free_port, wait_until

@@ -7,12 +7,12 @@ import re
 import pytest
 
 from filterd.errors import FilterdError
-from filterd.servers.watch import records
-from filterd.servers.watch.ledger import Ledger
-from filterd.servers.watch.release import release_to_maildir
-from filterd.servers.workers import ScoringError
-from filterd.stores.maildir import Maildir
-from filterd.stores.quarantine import Quarantine
+from filterd.frontends.watch import records
+from filterd.frontends.watch.release import release_to_maildir
+from filterd.mailboxes.maildir import Maildir
+from filterd.runtime.workers import ScoringError
+from filterd.state.ledger import Ledger
+from filterd.state.quarantine import Quarantine
 from tests.support.mail import ham, spam
 from tests.watch.support import (
     NOBODY,

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from filterd.servers.watch import filing
-from filterd.servers.watch.learners import learner_directory
-from filterd.servers.watch.records import Records
+from filterd.frontends.watch import filing
+from filterd.frontends.watch.learners import learner_directory
+from filterd.frontends.watch.records import Records
 from tests.support.mail import ham, spam
 from tests.support.processes import filterd
 from tests.watch.support import (
@@ -25,7 +25,7 @@ from tests.watch.support import (
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("filterd.servers.watch.batch._SETTLING_SECONDS", 0)
+    monkeypatch.setattr("filterd.frontends.watch.batch._SETTLING_SECONDS", 0)
     monkeypatch.setattr(filing, "_REPEAT_SECONDS", 0.05)
 
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.errors import FilterdError
-from filterd.servers.watch.identity import content_hash, name_hash
-from filterd.stores.dovecot import parse_keywords
-from filterd.stores.maildir_layout import check_folder_name, junk_among
-from filterd.stores.maildir_names import FileName
+from filterd.frontends.watch.identity import content_hash, name_hash
+from filterd.mailboxes.dovecot import parse_keywords
+from filterd.mailboxes.maildir_layout import check_folder_name, junk_among
+from filterd.mailboxes.maildir_names import FileName
 from tests.support.mail import ham
 from tests.watch.support import relayed
 

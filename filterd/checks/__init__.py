@@ -1,0 +1,1 @@
+"""What can be found out about a message besides its wording: sender, links and structure."""

@@ -1,0 +1,57 @@
+"""A message put together again from the milter's pieces, and the edits that tag it."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from filterd.decision import Decision
+from filterd.frontends.milter.wire import Dialect
+from filterd.frontends.stream_server import ProtocolError
+from filterd.mail.splice import VERDICT_FIELDS, with_verdict_headers
+from filterd.runtime.admission import MessageBuffer
+
+_VERDICT_NAMES = frozenset(name.encode() for name in VERDICT_FIELDS)
+# Postfix searches the header block anew for each deletion, so a flood would tie it up for hours.
+_MOST_DELETIONS = 100
+
+
+class Content:
+    def __init__(self, buffer: MessageBuffer) -> None:
+        self.buffer = buffer
+        self._is_in_body = False
+        self._old_verdicts: Counter[bytes] = Counter()
+        self._subject: tuple[bytes, bytes] | None = None
+
+    def add_header(self, name: bytes, value: bytes) -> None:
+        if self._is_in_body:
+            raise ProtocolError("a header came after the body")
+        if (lower := name.lower()) in _VERDICT_NAMES:
+            self._old_verdicts[lower] += 1
+        elif lower == b"subject" and not self._subject:
+            self._subject = name, value
+        # A folded header comes with bare line feeds, though the body comes with CRLF.
+        folded = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        self.buffer.add(b"%b:%b\r\n" % (name, folded))
+
+    def add_body(self, chunk: bytes) -> None:
+        if not self._is_in_body:
+            self._is_in_body = True
+            self.buffer.add(b"\r\n")
+        self.buffer.add(chunk)
+
+    def edits(self, decision: Decision, dialect: Dialect) -> Iterator[bytes]:
+        for name, count in self._old_verdicts.items():
+            # From the last, as Postfix renumbers the rest after a deletion and Sendmail does not.
+            for occurrence in range(min(count, _MOST_DELETIONS), 0, -1):
+                yield dialect.change(name, occurrence, b"")
+        if decision.subject_prefix:
+            yield from self._subject_edit(decision.subject_prefix, dialect)
+        for field, text in reversed(decision.headers):
+            yield dialect.insert_on_top(field.encode(), f" {text}".encode())
+
+    def _subject_edit(self, prefix: str, dialect: Dialect) -> Iterator[bytes]:
+        line = b"%b:%b\n" % self._subject if self._subject else b""
+        name, _, value = with_verdict_headers(line, (), prefix)[:-1].partition(b":")
+        if not self._subject:
+            yield dialect.insert_on_top(name, value)
+        elif (name, value) != self._subject:
+            yield dialect.change(name, 1, value)

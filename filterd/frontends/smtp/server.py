@@ -1,0 +1,106 @@
+"""The proxy's listener, and its life from start to stop."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from filterd.addresses import Address
+from filterd.config import Config, Proxy
+from filterd.errors import FilterdError
+from filterd.frontends.smtp.next_hop import NextHop
+from filterd.frontends.smtp.session import Session
+from filterd.runtime.admission import check_listener, listen
+from filterd.runtime.daemon import Daemon
+
+
+class ProxyServer:
+    def __init__(self, daemon: Daemon) -> None:
+        self.daemon = daemon
+        self.check(daemon.config)
+        self.next_hop, self.tls = NextHop(daemon.config.proxy), _server_tls(daemon.config.proxy)
+        self.is_stopping = False
+        self._sessions: set[Session] = set()
+        self._deliveries: set[asyncio.Task[bytes]] = set()
+
+    @staticmethod
+    def check(config: Config) -> None:
+        proxy = config.proxy
+        check_listener("proxy", proxy)
+        if _leads_to(proxy.relay, proxy.listen):
+            raise FilterdError(f"proxy.relay is {proxy.relay}, which is the proxy itself")
+        if config.actions.reject_points is not None and not proxy.before_queue:
+            raise FilterdError(
+                "actions.reject_points needs proxy.before_queue: after the queue, refusing spam "
+                "sends a bounce to whoever's address it forged"
+            )
+        _server_tls(proxy)
+
+    async def start(self) -> None:
+        address = self.daemon.config.proxy.listen
+        self._listener = await listen("proxy", address, lambda: Session(self))
+
+    def prepare(self, config: Config) -> Callable[[], None]:
+        self.check(config)
+        next_hop, tls = NextHop(config.proxy), _server_tls(config.proxy)
+
+        def apply() -> None:
+            self.next_hop.close()
+            self.next_hop, self.tls = next_hop, tls
+
+        return apply
+
+    async def stop(self) -> None:
+        self.is_stopping = True
+        self._listener.close()
+        while self._sessions or self._deliveries:
+            for session in list(self._sessions):
+                session.close_if_idle()
+            await asyncio.sleep(0.02)
+        self.next_hop.close()
+
+    @contextmanager
+    def serving(self, session: Session) -> Iterator[None]:
+        self._sessions.add(session)
+        try:
+            yield
+        finally:
+            self._sessions.remove(session)
+
+    def finish(self, delivery: Coroutine[Any, Any, bytes]) -> asyncio.Task[bytes]:
+        """Run it to its end, even if its client goes or the daemon is stopping."""
+        task = asyncio.create_task(delivery)
+        self._deliveries.add(task)
+        task.add_done_callback(self._deliveries.discard)
+        return task
+
+
+def _leads_to(relay: Address, listener: Address) -> bool:
+    """As far as addresses tell. The greeting catches the rest, on each connection."""
+    if relay.port != listener.port or relay.port is None:
+        return relay == listener
+    ours, theirs = _resolved(listener), _resolved(relay)
+    everywhere = {"0.0.0.0", "::"}
+    return bool(ours & theirs or theirs & everywhere or (ours & everywhere and relay.is_local))
+
+
+def _resolved(address: Address) -> set[str]:
+    try:
+        return {str(found[4][0]) for found in socket.getaddrinfo(address.host, address.port)}
+    except OSError:
+        return set()
+
+
+def _server_tls(settings: Proxy) -> ssl.SSLContext | None:
+    if not settings.tls_certificate:
+        if settings.tls_key:
+            raise FilterdError("proxy.tls_key needs proxy.tls_certificate")
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
+    except OSError as error:
+        raise FilterdError(f"proxy.tls_certificate: {settings.tls_certificate}: {error}") from error
+    return context

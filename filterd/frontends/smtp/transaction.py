@@ -1,0 +1,152 @@
+"""One message's way through the next hop, from MAIL to the final dot."""
+
+import asyncio
+import re
+from collections.abc import Iterable
+
+from filterd.frontends.smtp.data import encode_data
+from filterd.frontends.smtp.next_hop import Connection, NextHop, NextHopError, Reply
+from filterd.state.quarantine import Envelope, split_path
+
+# Parameters that only inform, with the extension that each belongs to.
+_OPTIONAL = {"SIZE": "SIZE", "BODY": "8BITMIME", "AUTH": "AUTH"}
+_OPTIONAL |= dict.fromkeys(("RET", "ENVID", "NOTIFY", "ORCPT"), "DSN")
+_UNKNOWN_PARAMETER = (500, 501, 502, 504, 555)
+_LONGEST_COMMAND = 510
+_PATIENCE_SECONDS = 3
+_PREFIX = re.compile(r"(?:FROM|TO):", re.IGNORECASE)
+
+
+class Transaction:
+    """Any step may raise NextHopError, after which the transaction can only be aborted."""
+
+    def __init__(self, next_hop: NextHop, forwarded: dict[str, str]) -> None:
+        self._next_hop, self._forwarded = next_hop, forwarded
+        self._connection: Connection | None = None
+        self._mail = ""
+        self._patience: asyncio.TimerHandle | None = None
+        self._is_parked = False
+        self.accepted: list[str] = []
+
+    @property
+    def envelope(self) -> Envelope:
+        mail_from, *rcpt_to = (_PREFIX.sub("", text, 1) for text in (self._mail, *self.accepted))
+        return Envelope(mail_from, tuple(rcpt_to), str(self._next_hop.address))
+
+    async def mail(self, argument: str) -> Reply:
+        self._mail = argument
+        reply = await self._start()
+        self._await_sender()
+        return reply
+
+    async def _start(self) -> Reply:
+        if idle := self._next_hop.take_idle():
+            self._connection = idle
+            try:
+                return await self._begin(idle)
+            except NextHopError as error:
+                self.abort()  # it may have been closed while it lay idle
+                if isinstance(error.__cause__, TimeoutError):
+                    raise
+        self._connection = await self._next_hop.connect()
+        return await self._begin(self._connection)
+
+    async def rcpt(self, argument: str) -> Reply:
+        await self._resumed()
+        reply = await self._pass_on("RCPT", argument)
+        if reply.is_positive:
+            self.accepted.append(argument)
+        self._await_sender()
+        return reply
+
+    async def data(self, parts: Iterable[bytes | memoryview]) -> Reply:
+        """The next hop's last word on the message. This ends the transaction."""
+        reply = await (await self._resumed()).command("DATA")
+        if reply.code == 354:
+            reply = await self._open().exchange(encode_data(parts))
+        elif reply.code < 400:
+            raise NextHopError(f"it answers DATA with {reply}")
+        if reply.code // 100 == 3:
+            raise NextHopError(f"it answers the message with {reply}")
+        self._give_back()
+        return reply
+
+    async def reset(self) -> None:
+        """End it with nothing delivered."""
+        self._stop_waiting()
+        try:
+            if self._connection and not self._connection.was_refused:
+                await self._connection.command("RSET")
+            self._give_back()
+        except NextHopError:
+            pass
+        finally:
+            self.abort()
+
+    def abort(self) -> None:
+        self._stop_waiting()
+        if self._connection:
+            self._connection.abort()
+            self._connection = None
+
+    def _open(self) -> Connection:
+        if not self._connection:
+            raise NextHopError("the connection was lost earlier in this transaction")
+        return self._connection
+
+    def _give_back(self) -> None:
+        if self._connection:
+            self._next_hop.give_back(self._connection)
+            self._connection = None
+
+    async def _begin(self, connection: Connection) -> Reply:
+        known = connection.extensions.get("XFORWARD", ())
+        commands: list[str] = []
+        for attribute in (f" {n}={value}" for n, value in self._forwarded.items() if n in known):
+            if not commands or len(commands[-1] + attribute) > _LONGEST_COMMAND:
+                commands.append("XFORWARD")
+            commands[-1] += attribute
+        for command in commands:
+            await connection.command(command)  # a refusal costs only detail in its log
+        return await self._pass_on("MAIL", self._mail)
+
+    async def _pass_on(self, verb: str, argument: str) -> Reply:
+        connection = self._open()
+        reply = await connection.command(f"{verb} {argument}")
+        if reply.code in _UNKNOWN_PARAMETER:
+            # We offered extensions that the next hop lacks. That must not bounce the mail.
+            path, parameters = split_path(argument, argument.index(":") + 1)
+            usable = [
+                parameter
+                for parameter in parameters
+                if (extension := _OPTIONAL.get(parameter.partition("=")[0].upper())) is None
+                or extension in connection.extensions
+            ]
+            if usable != parameters:
+                reply = await connection.command(" ".join((verb, path, *usable)))
+        if reply.code // 100 == 3:
+            raise NextHopError(f"it answers {verb} with {reply}")
+        return reply
+
+    def _await_sender(self) -> None:
+        self._patience = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._park)
+
+    def _stop_waiting(self) -> None:
+        if self._patience:
+            self._patience.cancel()
+
+    def _park(self) -> None:
+        """A slow sender must not tie up the next hop, which has only so many processes."""
+        if self._connection:
+            self._connection.quit()
+            self._connection, self._is_parked = None, True
+
+    async def _resumed(self) -> Connection:
+        self._stop_waiting()
+        if self._is_parked:
+            self._is_parked = False
+            replies = [await self._start()]
+            replies += [await self._pass_on("RCPT", argument) for argument in self.accepted]
+            if not all(reply.is_positive for reply in replies):
+                raise NextHopError("it no longer accepts the envelope")
+        return self._open()

@@ -1,0 +1,165 @@
+"""One request and one reply on each connection. The client keeps the mail and acts on the reply."""
+
+import asyncio
+import logging
+import os
+import zlib
+from functools import partial
+
+from filterd.classifier import Classifier
+from filterd.decision import decide
+from filterd.frontends.spamd import replies
+from filterd.frontends.spamd.request import Request
+from filterd.frontends.stream_server import CHUNK_BYTES, Client, ProtocolError, StreamServer
+from filterd.learning.lessons import Label
+from filterd.runtime.admission import MessageBuffer
+from filterd.runtime.daemon import Daemon
+from filterd.runtime.workers import ScoringError
+
+log = logging.getLogger(__name__)
+
+_LINGER_SECONDS = 2
+_TOO_LARGE = os.EX_DATAERR, "the message is over limits.message_bytes"
+_NO_ROOM = os.EX_TEMPFAIL, "limits.buffered_bytes is reached, try again later"
+
+
+class _RefusedError(Exception):
+    def __init__(self, code: int, cause: str) -> None:
+        self.code, self.cause = code, cause
+
+
+class SpamdServer(StreamServer):
+    name = "spamd"
+    busy_reply = replies.failure(os.EX_TEMPFAIL, "too many connections, try again later")
+
+    def __init__(self, daemon: Daemon) -> None:
+        super().__init__(daemon)
+        # Lessons wait for each other's database lock, and should not each hold a worker meanwhile.
+        self._teaching = asyncio.Lock()
+
+    async def converse(self, client: Client) -> None:
+        try:
+            await self._answer(client)
+        except ProtocolError as error:
+            log.warning("%s refused %s: %s", self.name, client, error)
+            await client.send(replies.failure(os.EX_PROTOCOL, str(error)))
+        except _RefusedError as refusal:
+            self.daemon.record(self.name, None, "refused", client=client, detail=refusal.cause)
+            await client.send(replies.failure(refusal.code, refusal.cause))
+        client.is_working = False
+        if not self.is_stopping:
+            await client.discard_input(_LINGER_SECONDS)
+
+    async def _answer(self, client: Client) -> None:
+        if not (opening := await client.receive()):
+            return  # a check that the port is open
+        client.is_working = True
+        request, rest = await _read_request(client, opening)
+        if request.method == "SKIP":
+            return
+        if request.method == "PING":
+            await client.send(replies.PONG)
+            return
+        if request.method == "TELL" and not self.daemon.config.spamd.allow_tell:
+            raise _RefusedError(os.EX_NOPERM, "TELL needs spamd.allow_tell")
+        if (request.length or 0) > self.daemon.config.limits.message_bytes:
+            raise _RefusedError(*_TOO_LARGE)
+        buffer = MessageBuffer(self.daemon.admission)
+        try:
+            await _read_message(client, request, rest, buffer)
+            carry_out = self._tell if request.method == "TELL" else self._scan
+            await _send_reply(client, await carry_out(request, buffer.take(), client), buffer)
+        finally:
+            buffer.release()
+
+    async def _scan(self, request: Request, raw: bytes, client: Client) -> replies.Pieces:
+        if request.method == "HEADERS" and b"\0" in raw:
+            # Given headers, spamc blanks its copy of the body from the first NUL on. Refused, it
+            # keeps the message whole.
+            raise _RefusedError(os.EX_DATAERR, "a message with a NUL byte needs PROCESS")
+        decision = decide(await self.daemon.score(raw), self.daemon.config.actions)
+        is_deferred = decision.action == "defer"
+        outcome = "deferred" if is_deferred else "answered"
+        details = {"command": request.method, "client": client, "bytes": len(raw)}
+        self.daemon.record(self.name, decision.verdict, outcome, **details)
+        if is_deferred:
+            return [replies.failure(os.EX_TEMPFAIL, "scoring failed, try again later")]
+        return replies.to_scan(request, raw, decision)
+
+    async def _tell(self, request: Request, raw: bytes, client: Client) -> replies.Pieces:
+        if not (request.teach_as or request.forget):
+            return [replies.success()]
+        job = partial(_learn, label=request.teach_as)
+        try:
+            async with self._teaching:
+                seconds = self.daemon.config.actions.deadline_seconds
+                (outcome,) = await self.daemon.workers.run(job, [raw], seconds)
+        except ScoringError as error:
+            log.error("%s could not learn: %s", self.name, error)
+            return [replies.failure(os.EX_TEMPFAIL, "learning failed, try again later")]
+        told = request.teach_as or "forget"
+        log.info('%s told=%s outcome=%s client="%s"', self.name, told, outcome, client)
+        if outcome in ("known", "unknown"):  # spamc then says that it was already learned
+            return [replies.success()]
+        return [replies.success("DidRemove: local" if request.forget else "DidSet: local")]
+
+
+def _learn(classifier: Classifier, raws: list[bytes], label: Label | None) -> list[str]:
+    """Runs in a worker. With no label, it forgets."""
+    change = classifier.teach if label else classifier.learned.forget
+    return [next(iter(change([lesson]))) for lesson in classifier.lessons(raws, label or "ham")]
+
+
+async def _read_request(client: Client, data: bytes) -> tuple[Request, bytes]:
+    async with asyncio.timeout(client.idle_seconds):
+        while not (parsed := Request.parse(data)):
+            if not (chunk := await client.receive()):
+                raise ProtocolError("the request is cut short")
+            data += chunk
+    return parsed
+
+
+async def _read_message(
+    client: Client, request: Request, chunk: bytes, buffer: MessageBuffer
+) -> None:
+    inflater = zlib.decompressobj() if request.is_compressed else None
+    received = 0
+    while True:
+        if request.length is not None:
+            chunk = chunk[: request.length - received]
+        received += len(chunk)
+        if inflater:
+            await _inflate(inflater, chunk, buffer)
+        else:
+            buffer.add(chunk)
+        if buffer.refusal:
+            raise _RefusedError(*_NO_ROOM if buffer.refusal == "busy" else _TOO_LARGE)
+        if buffer.is_trickling:
+            raise TimeoutError
+        if received == request.length or not (chunk := await client.receive()):
+            break
+    if received < (request.length or 0) or (inflater and not inflater.eof):
+        raise ProtocolError("the message is cut short")
+
+
+async def _inflate(inflater: "zlib._Decompress", chunk: bytes, buffer: MessageBuffer) -> None:
+    """In steps, as one chunk can grow a thousandfold."""
+    try:
+        while not buffer.refusal and (piece := inflater.decompress(chunk, CHUNK_BYTES)):
+            buffer.add(piece)
+            chunk = b"" if inflater.eof else inflater.unconsumed_tail
+            await asyncio.sleep(0)
+    except zlib.error:
+        raise ProtocolError("the compressed message is damaged") from None
+    if inflater.unused_data:
+        raise ProtocolError("something follows the compressed message")
+
+
+async def _send_reply(client: Client, pieces: replies.Pieces, buffer: MessageBuffer) -> None:
+    if sum(map(len, pieces)) <= CHUNK_BYTES:
+        pieces = [b"".join(pieces)]
+    for piece in pieces:
+        for start in range(0, len(piece), CHUNK_BYTES):
+            await client.send(memoryview(piece)[start : start + CHUNK_BYTES])
+            if buffer.is_trickling:  # a slow reader holds as much memory as a slow writer
+                raise TimeoutError

@@ -1,0 +1,124 @@
+"""What it means when a file turns up in a folder: new mail, a user's word on it, or nothing."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from filterd.frontends.watch.identity import Identity, header_block
+from filterd.frontends.watch.records import Records, Row, State
+from filterd.mailboxes.maildir import Content, Entry
+
+# Putting mail in a neutral folder, such as Trash, says nothing about it.
+Place = Literal["inbox", "junk", "ordinary", "neutral"]
+
+# How long a copy of junk waits for its original to leave Junk, which makes it a rescue.
+_COPY_SECONDS, _REPEAT_SECONDS, _LOCAL_REPEAT_SECONDS = 600, 2, 0.03
+_BACKDATED_SECONDS = 60
+_RECEIVED = re.compile(rb"^received:", re.IGNORECASE | re.MULTILINE)
+_UPLOADED = re.compile(rb"^x-(?:tuid|offlineimap):", re.IGNORECASE | re.MULTILINE)
+_FILTERED = re.compile(
+    rb"^x-(?:spam|spam-flag|spam-status|bogosity):[ \t]*(?:yes|spam)", re.IGNORECASE | re.MULTILINE
+)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    entry: Entry
+    content: Content
+    identity: Identity
+    known: Row | None
+
+    def has_field(self, pattern: re.Pattern[bytes]) -> bool:
+        return bool(pattern.search(header_block(self.content.raw)))
+
+    @property
+    def is_read(self) -> bool:
+        return "S" in self.entry.name.flags
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether we were stopped while tagging or quarantining it."""
+        return bool(self.known and self.known.is_same_file and self.known.state is State.REPLACING)
+
+    @property
+    def is_client_copy(self) -> bool:
+        """For content that we know: whether a mail program wrote this file, not a new delivery."""
+        status = self.content.status
+        is_backdated = status.st_ctime - status.st_mtime > _BACKDATED_SECONDS
+        is_handled = bool(self.entry.name.flags) or is_backdated
+        is_synced = self.entry.name.is_synced or self.has_field(_UPLOADED)
+        return is_synced or (is_handled and self.has_field(_RECEIVED))
+
+
+class Step(NamedTuple):
+    action: Literal["judge", "teach", "note", "wait"]
+    state: State = State.UNJUDGED  # what the message becomes when it is taught or noted
+    until: float = 0.0
+
+
+class Filing(NamedTuple):
+    records: Records
+    places: dict[str, Place]
+    started: float  # when the maildir was first surveyed
+    surveyed: float  # when all departures were last recorded
+    judges_read_mail: bool
+
+    def step_for(self, arrival: Arrival) -> Step:
+        place, known = self.places[arrival.entry.folder], arrival.known
+        if place == "junk":
+            return Step("teach" if self._is_reported(arrival) else "note", State.JUNK)
+        if known is None:
+            return self._first_meeting(arrival)
+        if place == "neutral":
+            return Step("note", State.JUNK if known.state is State.MOVING else known.state)
+        if known.state is State.JUNK:
+            return self._out_of_junk(arrival, known)
+        if known.state is State.MOVING and known.is_same_file:
+            # We were killed around the move. If the file has been touched, it may be a rescue.
+            is_untouched = known.note == str(arrival.content.status.st_ctime_ns)
+            return Step("judge") if is_untouched else Step("note", State.RESCUED)
+        if known.state is State.RESCUED or (known.is_same_file and known.state <= State.KEPT):
+            return Step("note", known.state)
+        if known.state is State.KEPT and arrival.is_client_copy:
+            return Step("note", State.KEPT)
+        return self._first_meeting(arrival)
+
+    def _first_meeting(self, arrival: Arrival) -> Step:
+        is_old = arrival.entry.name.is_synced or arrival.content.status.st_mtime < self.started
+        is_wanted = self.judges_read_mail or arrival.is_unfinished
+        is_spared = arrival.is_read and is_old and not is_wanted
+        is_in_inbox = self.places[arrival.entry.folder] == "inbox"
+        return Step("judge" if is_in_inbox and not is_spared else "note")
+
+    def _is_reported(self, arrival: Arrival) -> bool:
+        """Whether a person put it in Junk. Learning from a filter would repeat its mistakes."""
+        if known := arrival.known:
+            is_folder_renamed = known.folder not in self.places
+            return known.state not in (State.JUNK, State.MOVING) and not is_folder_renamed
+        return arrival.is_read and not arrival.has_field(_FILTERED)
+
+    def _out_of_junk(self, arrival: Arrival, known: Row) -> Step:
+        rescue = Step("teach", State.RESCUED)
+        is_in_inbox = self.places[arrival.entry.folder] == "inbox"
+        if known.folder not in self.places:  # the whole folder was renamed or deleted
+            is_new = not (known.is_same_file or arrival.is_client_copy)
+            return self._first_meeting(arrival) if is_new else Step("note", State.JUNK)
+        if known.is_same_file and (is_in_inbox or not known.is_present):
+            return rescue
+        # The same content may also be a second delivery, or a backup such as a Gmail label.
+        status, is_relayed = arrival.content.status, arrival.has_field(_RECEIVED)
+        is_copy = arrival.is_client_copy or not is_in_inbox
+        if is_copy:
+            junk = [folder for folder, place in self.places.items() if place == "junk"]
+            has_left = not self.records.is_junk_in(junk, arrival.identity)
+        else:
+            has_left = self.records.has_junk_departed(arrival.identity, status.st_mtime)
+        if has_left:
+            return rescue
+        repeat_seconds = _REPEAT_SECONDS if is_relayed else _LOCAL_REPEAT_SECONDS
+        until = status.st_ctime + (_COPY_SECONDS if is_copy else repeat_seconds)
+        if self.surveyed < until:
+            return Step("wait", until=until)
+        if not is_in_inbox:
+            return Step("note", State.JUNK)
+        return rescue if is_copy and is_relayed else Step("judge")

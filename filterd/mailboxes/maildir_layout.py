@@ -1,0 +1,116 @@
+"""Where a maildir's inbox and folders are.
+
+Maildir++    Maildir/{cur,new,tmp}, Maildir/.Junk, Maildir/.Lists.Python
+plain        Maildir/{cur,new,tmp}, Maildir/Junk, Maildir/Lists/Python
+synced       Account/INBOX, Account/Junk, Account/[Gmail]/Spam
+"""
+
+import base64
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from filterd.errors import FilterdError
+from filterd.mailboxes.folders import role_of
+from filterd.mailboxes.sources import is_maildir
+
+PARTS = ("new", "cur")
+
+_INBOX_NAMES = ("INBOX", "Inbox", "inbox")
+_MOST_LINKS = 40
+
+
+class Location(NamedTuple):
+    root: str  # absolute, and without links
+    inbox: str = ""  # the inbox's folder within it
+
+
+def locate(path: str) -> Location | None:
+    """The maildir that `path` names, by its top or by its inbox. None if there is none."""
+    if not Path(path).is_dir():
+        return None
+    real, link_owners = _resolve(Path(path).absolute())
+    owner = real.stat().st_uid
+    if os.geteuid() == 0 and link_owners - {0, owner}:
+        raise FilterdError(f"{path}: a user's link leads to a directory that is not theirs")
+    if not is_maildir(real):
+        inboxes = (name for name in _INBOX_NAMES if _is_inbox(real / name))
+        return next((Location(str(real), name) for name in inboxes), None)
+    if _is_inbox(real) and real.parent.stat().st_uid == owner and not _holds_all_folders(real):
+        return Location(str(real.parent), real.name)
+    return Location(str(real))
+
+
+def check_folder_name(name: str) -> None:
+    steps = re.split(r"[./]", name.removeprefix("."))
+    is_reserved = name.lstrip(".").lower() == "inbox" or {"cur", "new", "tmp"} & set(steps)
+    if is_reserved or not all(steps) or not name.isprintable():
+        raise FilterdError(f'watch.junk_folder must name a folder, such as "Junk", not {name!r}')
+
+
+def junk_among(folders: Collection[str], wanted: str | None) -> str | None:
+    if wanted:
+        plain = (wanted, _to_imap(wanted))
+        dotted = (_dotted(name) for name in plain)
+        return next((name for name in (*dotted, *plain) if name in folders), None)
+
+    def preference(folder: str) -> tuple[bool, int, bool, str]:
+        steps = re.split(r"[./]", folder.lstrip("."))
+        return role_of(Path(steps[-1])) != "junk", len(steps), steps[-1] != "Junk", folder
+
+    junk = (folder for folder in folders if role_of(Path(folder)) == "junk")
+    return min(junk, key=preference, default=None)
+
+
+def name_for_new(name: str, location: Location, folders: Collection[str]) -> str:
+    """In the layout that the other folders have."""
+    if location.inbox:
+        return name
+    others = [folder for folder in folders if folder]
+    is_plain = others and not any(folder.startswith(".") for folder in others)
+    return _to_imap(name) if is_plain else _dotted(_to_imap(name))
+
+
+def _dotted(name: str) -> str:
+    return "." + name.removeprefix(".").replace("/", ".")
+
+
+def _to_imap(name: str) -> str:
+    """RFC 3501 5.1.3."""
+
+    def encoded(run: re.Match[str]) -> str:
+        digits = base64.b64encode(run[0].encode("utf-16-be"), b"+,").decode()
+        return f"&{digits.rstrip('=')}-"
+
+    return re.sub(r"[^ -~]+", encoded, name.replace("&", "&-"))
+
+
+def _is_inbox(folder: Path) -> bool:
+    if folder.name not in _INBOX_NAMES or folder.is_symlink() or not is_maildir(folder):
+        return False
+    # On a server this may be the user inbox@example.com, whose neighbours are other users.
+    return folder.name != "inbox" or not any(folder.parent.glob("*/dovecot-uidlist"))
+
+
+def _holds_all_folders(inbox: Path) -> bool:
+    beside = (other for other in inbox.parent.iterdir() if other != inbox)
+    return any(map(is_maildir, inbox.glob(".*"))) and not any(map(is_maildir, beside))
+
+
+def _resolve(path: Path) -> tuple[Path, set[int]]:
+    """The path without links, and the users who could have chosen where its links lead."""
+    real, owners, links = Path("/"), set(), 0
+    steps = list(reversed(path.parts))
+    while steps:
+        step = steps.pop()
+        following = real.parent if step == ".." else real / step
+        if not following.is_symlink():
+            real = following
+        elif (links := links + 1) > _MOST_LINKS:
+            raise FilterdError(f"{path}: too many links")
+        else:
+            owners |= {following.lstat().st_uid, real.stat().st_uid}
+            steps += reversed(following.readlink().parts)
+    return real, owners

@@ -1,0 +1,167 @@
+"""Finding the messages in whatever a user points at. Nothing here ever writes."""
+
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import IO, NamedTuple, cast
+
+from filterd.errors import FilterdError
+from filterd.mail import mime
+from filterd.mailboxes import mbox
+
+STDIN = "-"
+
+OPENING_BYTES = 1 << 16
+GZIP_MAGIC = b"\x1f\x8b"
+_MAIL_FIELD = re.compile(
+    rb"^(?:from|to|subject|date|received|return-path|message-id|mime-version|content-type"
+    rb"|delivered-to)[ \t]*:",
+    re.IGNORECASE | re.MULTILINE,
+)
+# What mail programs keep beside the mail.
+_BOOKKEEPING = re.compile(
+    r"\.|dovecot|courier|maildir(?:folder|size)$|subscriptions$|Thumbs\.db$|desktop\.ini$"
+    r"|(?:msgFilterRules|popstate)\.dat$|filterlog\.html$|table_of_contents$|.*\.(?:msf|lock)$"
+)
+
+
+class MailFile(NamedTuple):
+    path: str
+    in_maildir: bool = False  # so it is one message, whatever it holds
+
+
+class StoredMessage(NamedTuple):
+    source: str
+    position: int
+    raw: bytes
+    separator: bytes = mbox.DEFAULT_SEPARATOR
+
+
+def fail(error: FilterdError) -> None:
+    raise error
+
+
+class Sources:
+    """The messages under some paths, in order. A file that cannot be read goes to `on_error`."""
+
+    def __init__(
+        self,
+        paths: Sequence[str | Path | MailFile],
+        on_error: Callable[[FilterdError], None] = fail,
+    ) -> None:
+        self._paths = [str(path) for path in paths if not isinstance(path, MailFile)]
+        self._found = [file for file in paths if isinstance(file, MailFile)]
+        self.on_error = on_error
+        for path in self._paths:
+            if path != STDIN and not Path(path).exists():
+                raise FilterdError(f"{path}: no such file or folder")
+
+    def __iter__(self) -> Iterator[StoredMessage]:
+        return self.read(self.files())
+
+    def files(self) -> Iterator[MailFile]:
+        yield from self._found
+        for path in self._paths:
+            if path != STDIN and Path(path).is_dir():
+                yield from self._walk(path, Path(path).name in ("cur", "new"))
+            else:
+                yield MailFile(path)
+
+    def total_bytes(self) -> int | None:
+        """For a progress bar. None if that cannot be known without reading."""
+        if not all(Path(path).is_file() or Path(path).is_dir() for path in self._paths):
+            return None
+        paths = [Path(file.path) for file in Sources(self._paths, lambda _: None).files()]
+        if any(path.suffix == ".gz" for path in paths):
+            return None
+        return sum(path.stat().st_size for path in paths if path.exists())
+
+    def read(self, files: Iterable[MailFile], folder: str = "") -> Iterator[StoredMessage]:
+        for file in files:
+            try:
+                with _open(file.path, folder) as stream:
+                    yield from _messages(file, stream)
+            except FilterdError as error:
+                self.on_error(error)
+            except (OSError, EOFError, zlib.error) as error:
+                cause = getattr(error, "strerror", None) or f"damaged gzip file: {error}"
+                self.on_error(FilterdError(f"{file.path}: {cause}"))
+
+    def _walk(self, folder: str, holds_deliveries: bool = False) -> Iterator[MailFile]:
+        try:
+            with os.scandir(folder) as listing:
+                names = sorted(
+                    (e.name, e.is_dir(follow_symlinks=False), e.is_file()) for e in listing
+                )
+        except OSError as error:
+            self.on_error(FilterdError(f"{folder}: {error.strerror}"))
+            return
+        prefix = folder.rstrip("/") + "/"
+        folders = [name for name, is_folder, _ in names if is_folder]
+        in_maildir = "cur" in folders or "new" in folders
+        for name, _, is_file in names:
+            if is_file and not _BOOKKEEPING.match(name):
+                yield MailFile(prefix + name, holds_deliveries)
+        for name in sorted(folders, key=lambda name: name not in ("cur", "new")):
+            if in_maildir and name in ("tmp", "sieve"):
+                continue
+            if name[0] != "." or is_maildir(Path(prefix + name)):
+                yield from self._walk(prefix + name, name in ("cur", "new") and "cur" in folders)
+
+
+def is_maildir(folder: Path) -> bool:
+    return (folder / "cur").is_dir() or (folder / "new").is_dir()
+
+
+def _open(path: str, folder: str) -> AbstractContextManager[IO[bytes]]:
+    if path == STDIN:
+        return nullcontext(sys.stdin.buffer)
+    # A Path for each of a million files is slow.
+    return open(os.path.join(folder, path), "rb")  # noqa: PTH118, PTH123
+
+
+class _Filtered(io.RawIOBase):
+    """A stream with its opening put back, and perhaps old Macintosh line ends translated."""
+
+    def __init__(self, opening: bytes, rest: IO[bytes], cr_is_newline: bool = False) -> None:
+        self._opening, self._rest, self._cr_is_newline = io.BytesIO(opening), rest, cr_is_newline
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._opening.read(size)
+        data += self._rest.read(size - len(data) if size >= 0 else -1)
+        return data.replace(b"\r", b"\n") if self._cr_is_newline else data
+
+
+def _messages(file: MailFile, stream: IO[bytes]) -> Iterator[StoredMessage]:
+    opening = stream.read(OPENING_BYTES)
+    if opening.startswith(GZIP_MAGIC):
+        stream = cast(IO[bytes], gzip.GzipFile(fileobj=cast(IO[bytes], _Filtered(opening, stream))))
+        opening = stream.read(OPENING_BYTES)
+    if b"\r" in opening and b"\n" not in opening and not file.in_maildir:
+        stream = cast(IO[bytes], _Filtered(opening, stream, cr_is_newline=True))
+        opening = stream.read(OPENING_BYTES)
+    if not file.in_maildir and mbox.starts_mbox(opening):
+        for position, entry in enumerate(mbox.Reader.from_top(opening, stream)):
+            yield StoredMessage(file.path, position, entry.raw, entry.separator)
+    elif file.in_maildir or _starts_message(opening):
+        yield StoredMessage(file.path, 0, opening + stream.read())
+    elif opening.strip(b"\xef\xbb\xbf \t\r\n") or len(opening) == OPENING_BYTES:
+        raise FilterdError(
+            f'{file.path}: not mail: it starts with neither headers nor a "From " line'
+        )
+
+
+def _starts_message(opening: bytes) -> bool:
+    head = opening[mime.message_start(opening) :]
+    head = head[: mime.header_end(head, 0, len(head))[0]]
+    fields = len(_MAIL_FIELD.findall(head))
+    if mime.STARTS_WITH_FIELD.match(head):
+        return fields >= 1
+    # After a junk line one field may be chance, and a separator means an mbox with a damaged top.
+    return fields >= 2 and not mbox.has_separator(opening)

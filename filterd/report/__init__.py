@@ -1,5 +1,0 @@
-"""One self-contained HTML page about a scan, for judging the filter on one's own mail."""
-
-from filterd.report.summary import Report
-
-__all__ = ["Report"]

@@ -1,0 +1,1 @@
+"""What long-running commands share: workers, limits, signals, the log and metrics."""

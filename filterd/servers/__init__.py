@@ -1,1 +1,0 @@
-"""The daemons. Each only fetches bytes and carries out an action."""

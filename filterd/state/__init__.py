@@ -1,0 +1,1 @@
+"""What filterd keeps in its state directory: lessons, the quarantine, the watcher's ledger."""

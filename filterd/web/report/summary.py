@@ -1,0 +1,52 @@
+"""Gathering verdicts as they come, in memory that does not grow with the archive."""
+
+from collections.abc import Mapping
+from datetime import date, timedelta
+from typing import IO
+
+from filterd.verdict import REQUIRED_POINTS, Verdict
+from filterd.web.report.charts import DOUBTFUL_POINTS, Band, Histogram, Timeline, band_of
+from filterd.web.report.headers import read_heading
+from filterd.web.report.listing import MOST_ROWS, Listing
+from filterd.web.report.page import write_page
+from filterd.web.report.senders import Senders
+
+
+class Report:
+    def __init__(self, threshold: float, most_rows: Mapping[str, int] = MOST_ROWS) -> None:
+        """`threshold` is the score, between 0 and 1, that the verdicts were judged by."""
+        self._threshold = threshold
+        self._today = date.today()
+        self._latest = self._today + timedelta(2)  # it is tomorrow somewhere
+        self._totals = [0] * len(Band)
+        self._agreement = [[0, 0], [0, 0]]  # by our "is spam", then by the other filter's
+        self._histogram = Histogram(threshold)
+        self._timeline = Timeline()
+        self._senders = Senders()
+        self._listing = Listing(most_rows)
+
+    def add(self, source: str, position: int, head: bytes, verdict: Verdict) -> None:
+        """`head` is the message's header block."""
+        heading, band = read_heading(head, self._latest), band_of(verdict)
+        self._totals[band] += 1
+        if heading.opinion:
+            self._agreement[verdict.is_spam][heading.opinion.is_spam] += 1
+        self._histogram.add(verdict.points, band)
+        self._timeline.add(heading.day, band)
+        self._senders.add(heading.address, verdict.is_spam)
+        self._listing.add(source, position, heading, verdict, band)
+
+    def write(self, file: IO[bytes]) -> None:
+        summary = {
+            "written": str(self._today),
+            "threshold": self._threshold,
+            "required": REQUIRED_POINTS,
+            "doubtful": DOUBTFUL_POINTS,
+            "totals": self._totals,
+            "agreement": self._agreement,
+            "histogram": self._histogram.data(),
+            "timeline": self._timeline.data(),
+            "senders": self._senders.data(),
+            "listing": self._listing.data(),
+        }
+        write_page(file, summary, self._listing.rows())
