@@ -1,9 +1,10 @@
 """What a mail folder is for, going by the names that clients and servers give them."""
 
-import base64
 import re
 from pathlib import Path
 from typing import Literal
+
+from filterd.mailboxes import imap_utf7
 
 Role = Literal["junk", "sent", "trash", "drafts", "ordinary"]
 
@@ -25,7 +26,7 @@ _PATTERNS = {role: re.compile(names) for role, names in _NAMES.items()}
 
 def role_of(folder: Path) -> Role:
     """For a path relative to the top maildir, such as ".INBOX.Junk" or "[Gmail]/Spam"."""
-    names = re.split(r"[./]", _from_imap(str(folder)).lower())
+    names = re.split(r"[./]", imap_utf7.decode(str(folder)).lower())
     matching = (role for role, known in _PATTERNS.items() if any(map(known.fullmatch, names)))
     return next(matching, "ordinary")
 
@@ -34,13 +35,3 @@ def flags_of(file_name: str) -> str:
     """Maildir flags: S is seen, T is trashed, D is a draft. mbsync may use ; or ! for the colon."""
     found = re.search(r"[:;!]2,([A-Za-z]*)$", file_name)
     return found[1] if found else ""
-
-
-def _from_imap(name: str) -> str:
-    """RFC 3501 5.1.3, which is how servers spell folders on disk."""
-
-    def decoded(run: re.Match[str]) -> str:
-        digits = run[1].replace(",", "/")
-        return base64.b64decode(digits + "A" * (-len(digits) % 4)).decode("utf-16-be", "ignore")
-
-    return re.sub(r"&([A-Za-z0-9+,]+)-", decoded, name).replace("\0", "")

@@ -6,24 +6,19 @@ A message file is never written to. It is renamed, or a whole new one is deliver
 import io
 import os
 import secrets
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from gzip import BadGzipFile, GzipFile
 from typing import NamedTuple, Self
 
-from filterd.errors import FilterdError
 from filterd.files import PARTIAL_PREFIX
 from filterd.mailboxes import dovecot
+from filterd.mailboxes.compression import GZIP_MAGIC, UNREADABLE_MAGIC, Gunzipped
 from filterd.mailboxes.directory import Directory, Ownership
 from filterd.mailboxes.maildir_layout import PARTS, Location
 from filterd.mailboxes.maildir_names import FileName
-from filterd.mailboxes.sources import GZIP_MAGIC
 
 _DEEPEST_FOLDER = 12
 _NOT_FOLDERS = frozenset({*PARTS, "tmp"})
-# What Dovecot's plugins may store besides gzip: bzip2, xz, zstd, lz4, and encrypted mail.
-_UNREADABLE = (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"Dovecot-LZ4", b"CRYPTED\x03\x07")
 
 
 class Entry(NamedTuple):
@@ -46,7 +41,7 @@ class Content(NamedTuple):
 
     @property
     def is_readable(self) -> bool:
-        return not self.raw.startswith(_UNREADABLE)
+        return not self.raw.startswith(UNREADABLE_MAGIC)
 
 
 class Maildir:
@@ -96,10 +91,7 @@ class Maildir:
         raw, status = self._open(entry.directory).read(str(entry.name), most)
         is_whole = len(raw) == status.st_size
         if raw.startswith(GZIP_MAGIC):
-            try:
-                raw = GzipFile(fileobj=io.BytesIO(raw)).read(most)
-            except (BadGzipFile, EOFError, zlib.error) as error:
-                raise FilterdError(f"{self.location.root}/{entry}: damaged gzip file") from error
+            raw = Gunzipped(io.BytesIO(raw), f"{self.location.root}/{entry}").read(most)
             is_whole = is_whole and len(raw) < most
         return Content(raw, status, is_whole)
 

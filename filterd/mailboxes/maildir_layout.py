@@ -5,7 +5,6 @@ plain        Maildir/{cur,new,tmp}, Maildir/Junk, Maildir/Lists/Python
 synced       Account/INBOX, Account/Junk, Account/[Gmail]/Spam
 """
 
-import base64
 import os
 import re
 from collections.abc import Collection
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filterd.errors import FilterdError
+from filterd.mailboxes import imap_utf7
 from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.sources import is_maildir
 
@@ -52,7 +52,7 @@ def check_folder_name(name: str) -> None:
 
 def junk_among(folders: Collection[str], wanted: str | None) -> str | None:
     if wanted:
-        plain = (wanted, _to_imap(wanted))
+        plain = (wanted, imap_utf7.encode(wanted))
         dotted = (_dotted(name) for name in plain)
         return next((name for name in (*dotted, *plain) if name in folders), None)
 
@@ -70,21 +70,11 @@ def name_for_new(name: str, location: Location, folders: Collection[str]) -> str
         return name
     others = [folder for folder in folders if folder]
     is_plain = others and not any(folder.startswith(".") for folder in others)
-    return _to_imap(name) if is_plain else _dotted(_to_imap(name))
+    return imap_utf7.encode(name) if is_plain else _dotted(imap_utf7.encode(name))
 
 
 def _dotted(name: str) -> str:
     return "." + name.removeprefix(".").replace("/", ".")
-
-
-def _to_imap(name: str) -> str:
-    """RFC 3501 5.1.3."""
-
-    def encoded(run: re.Match[str]) -> str:
-        digits = base64.b64encode(run[0].encode("utf-16-be"), b"+,").decode()
-        return f"&{digits.rstrip('=')}-"
-
-    return re.sub(r"[^ -~]+", encoded, name.replace("&", "&-"))
 
 
 def _is_inbox(folder: Path) -> bool:

@@ -1,11 +1,9 @@
 """Finding the messages in whatever a user points at. Nothing here ever writes."""
 
-import gzip
 import io
 import os
 import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -14,11 +12,12 @@ from typing import IO, NamedTuple, cast
 from filterd.errors import FilterdError
 from filterd.mail import mime
 from filterd.mailboxes import mbox
+from filterd.mailboxes.compression import GZIP_MAGIC as GZIP_MAGIC
+from filterd.mailboxes.compression import Gunzipped
 
 STDIN = "-"
 
 OPENING_BYTES = 1 << 16
-GZIP_MAGIC = b"\x1f\x8b"
 _MAIL_FIELD = re.compile(
     rb"^(?:from|to|subject|date|received|return-path|message-id|mime-version|content-type"
     rb"|delivered-to)[ \t]*:",
@@ -89,9 +88,8 @@ class Sources:
                     yield from _messages(file, stream)
             except FilterdError as error:
                 self.on_error(error)
-            except (OSError, EOFError, zlib.error) as error:
-                cause = getattr(error, "strerror", None) or f"damaged gzip file: {error}"
-                self.on_error(FilterdError(f"{file.path}: {cause}"))
+            except OSError as error:
+                self.on_error(FilterdError(f"{file.path}: {error.strerror}"))
 
     def _walk(self, folder: str, holds_deliveries: bool = False) -> Iterator[MailFile]:
         try:
@@ -141,7 +139,7 @@ class _Filtered(io.RawIOBase):
 def _messages(file: MailFile, stream: IO[bytes]) -> Iterator[StoredMessage]:
     opening = stream.read(OPENING_BYTES)
     if opening.startswith(GZIP_MAGIC):
-        stream = cast(IO[bytes], gzip.GzipFile(fileobj=cast(IO[bytes], _Filtered(opening, stream))))
+        stream = cast(IO[bytes], Gunzipped(cast(IO[bytes], _Filtered(opening, stream)), file.path))
         opening = stream.read(OPENING_BYTES)
     if b"\r" in opening and b"\n" not in opening and not file.in_maildir:
         stream = cast(IO[bytes], _Filtered(opening, stream, cr_is_newline=True))

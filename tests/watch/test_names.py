@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from filterd.errors import FilterdError
 from filterd.frontends.watch.identity import content_hash, name_hash
+from filterd.mailboxes import imap_utf7
 from filterd.mailboxes.dovecot import parse_keywords
 from filterd.mailboxes.maildir_layout import check_folder_name, junk_among
 from filterd.mailboxes.maildir_names import FileName
@@ -60,6 +61,23 @@ def test_identity_ignores_line_ends_and_what_clients_add(lines):
 def test_identity_tells_messages_and_deliveries_apart():
     raws = [ham(1), ham(2), relayed(ham(1), "a"), relayed(ham(1), "b"), b""]
     assert len(set(map(content_hash, raws))) == len(raws)
+
+
+@given(st.text())
+def test_any_folder_name_survives_imaps_encoding(name):
+    assert imap_utf7.decode(imap_utf7.encode(name)) == name
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"), [("Müll", "M&APw-ll"), ("R&D", "R&-D"), ("台北", "&U,BTFw-")]
+)
+def test_folder_names_are_spelled_as_servers_spell_them(name, stored):
+    assert (imap_utf7.encode(name), imap_utf7.decode(stored)) == (stored, name)
+
+
+@pytest.mark.parametrize("name", ["R&D-2020", "Q&As-old", "Müll"])
+def test_a_name_that_was_never_encoded_is_kept(name):
+    assert imap_utf7.decode(name) == name
 
 
 @pytest.mark.parametrize(
