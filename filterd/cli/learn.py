@@ -1,7 +1,9 @@
 """`filterd learn`"""
 
+import os
 from collections import defaultdict
-from functools import partial
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import click
@@ -11,7 +13,8 @@ from filterd.cli.options import Failures, PathListCommand, Settings, with_settin
 from filterd.errors import FilterdError
 from filterd.frontends.scan.scanning import run_on_all
 from filterd.learning.lessons import Label, Lesson
-from filterd.mailboxes.folders import flags_of, role_of
+from filterd.mailboxes.folders import Role, flags_of
+from filterd.mailboxes.maildir_layout import role_on_disk
 from filterd.mailboxes.sources import MailFile, Sources
 from filterd.progress import progress_bar
 
@@ -39,7 +42,7 @@ def learn(
         raise click.UsageError("give --spam, --ham or --maildir")
     if forget:
         ham += tuple(path for path in unlabelled if not Path(path).is_dir())
-    failures = Failures()
+    config, failures = settings.load(), Failures()
     files: defaultdict[Label, list[MailFile]] = defaultdict(list)
     for root in (*maildir, *(path for path in unlabelled if path not in ham)):
         found = list(Sources([root], failures).files())
@@ -47,13 +50,15 @@ def learn(
             files["ham"] += found
         elif not Path(root).is_dir() or (found and not any(file.in_maildir for file in found)):
             raise FilterdError(f"{root} is not a maildir: say what it holds with --spam or --ham")
-        for file in found:
-            if file.in_maildir and (filed := _label_by_filing(Path(root), Path(file.path))):
+        for file, role in _with_roles(found, root, config.watch.junk_folder):
+            if filed := _label_by_filing(role, flags_of(file.path)):
                 files[filed].append(file)
+            elif forget and role == "unclear":  # it may have been learned with --spam or --ham
+                files["ham"].append(file)
     files["ham"] += Sources(ham, failures).files()
     files["spam"] += Sources(spam, failures).files()
 
-    classifier = Classifier(settings.load())
+    classifier = Classifier(config)
     lessons: list[Lesson] = []
     with progress_bar("Reading", lambda: None) as advance:
         for label in _LABELS:
@@ -71,9 +76,23 @@ def learn(
     failures.exit_if_any()
 
 
-def _label_by_filing(root: Path, message: Path) -> Label | None:
-    folder, flags = message.parent.parent, flags_of(message.name)
-    role = role_of(folder.relative_to(root) if root in folder.parents else Path(folder.name))
+def _with_roles(
+    files: Iterable[MailFile], root: str, junk_name: str | None
+) -> Iterator[tuple[MailFile, Role]]:
+    """The files that are in maildirs, each with the role of its folder."""
+
+    @cache
+    def role_of_part(part: str) -> Role:
+        return role_on_disk(_absolute(part).parent, _absolute(root), junk_name)
+
+    return ((f, role_of_part(f.path.rpartition("/")[0])) for f in files if f.in_maildir)
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (resolving would lose the name of a link)
+
+
+def _label_by_filing(role: Role, flags: str) -> Label | None:
     if role == "junk":
         return "spam"
     if role == "sent":

@@ -8,17 +8,20 @@ synced       Account/INBOX, Account/Junk, Account/[Gmail]/Spam
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from filterd.errors import FilterdError
 from filterd.mailboxes import imap_utf7
-from filterd.mailboxes.folders import role_of
+from filterd.mailboxes.folders import Role, is_main_junk, role_of
 from filterd.mailboxes.sources import is_maildir
 
 PARTS = ("new", "cur")
 
 _INBOX_NAMES = ("INBOX", "Inbox", "inbox")
+_TOP_NAMES = ("maildir", ".maildir")
+_TOP_FILES = ("dovecot-uidvalidity", "maildirsize")
 _MOST_LINKS = 40
 
 
@@ -36,8 +39,7 @@ def locate(path: str) -> Location | None:
     if os.geteuid() == 0 and link_owners - {0, owner}:
         raise FilterdError(f"{path}: a user's link leads to a directory that is not theirs")
     if not is_maildir(real):
-        inboxes = (name for name in _INBOX_NAMES if _is_inbox(real / name))
-        return next((Location(str(real), name) for name in inboxes), None)
+        return Location(str(real), inbox) if (inbox := _inbox_in(real)) else None
     if _is_inbox(real) and real.parent.stat().st_uid == owner and not _holds_all_folders(real):
         return Location(str(real.parent), real.name)
     return Location(str(real))
@@ -56,12 +58,28 @@ def junk_among(folders: Collection[str], wanted: str | None) -> str | None:
         dotted = (_dotted(name) for name in plain)
         return next((name for name in (*dotted, *plain) if name in folders), None)
 
-    def preference(folder: str) -> tuple[bool, int, bool, str]:
+    def preference(folder: str) -> tuple[int, bool, str]:
         steps = re.split(r"[./]", folder.lstrip("."))
-        return role_of(Path(steps[-1])) != "junk", len(steps), steps[-1] != "Junk", folder
+        return len(steps), steps[-1] != "Junk", folder
 
-    junk = (folder for folder in folders if role_of(Path(folder)) == "junk")
+    junk = (folder for folder in folders if is_main_junk(Path(folder)))
     return min(junk, key=preference, default=None)
+
+
+def role_on_disk(folder: Path, named: Path, junk_name: str | None) -> Role:
+    """For a folder found at or under `named`, which may lie above or inside its maildir.
+
+    Both paths are absolute.
+    """
+    is_below = named in folder.parents
+    if not (top := _top_of(folder)):
+        # With no inbox to go by, a Maildir++ name is complete and any other starts at `named`.
+        top = named if is_below and not folder.name.startswith(".") else folder.parent
+    account = top.parent if top.name.lower() in _TOP_NAMES else top
+    is_inbox = folder == top or (folder.parent == top and folder.name in _INBOX_NAMES)
+    if is_inbox and named in account.parents and is_main_junk(Path(account.name)):
+        return "unclear"  # spam@example.com, to which people may forward their spam
+    return role_of(folder.relative_to(top), junk_name)
 
 
 def name_for_new(name: str, location: Location, folders: Collection[str]) -> str:
@@ -75,6 +93,33 @@ def name_for_new(name: str, location: Location, folders: Collection[str]) -> str
 
 def _dotted(name: str) -> str:
     return "." + name.removeprefix(".").replace("/", ".")
+
+
+def _top_of(folder: Path) -> Path | None:
+    """The directory that a folder's name starts from."""
+    outermost = None
+    for path in (folder, *folder.parents):
+        with suppress(PermissionError):
+            if _is_top(path):
+                return path
+            if path != folder and (path / "cur").is_dir():
+                outermost = path
+    return outermost
+
+
+def _is_top(path: Path) -> bool:
+    if _inbox_in(path):
+        return True
+    if not is_maildir(path):
+        return False
+    if path.name.lower() in _TOP_NAMES or any((path / name).exists() for name in _TOP_FILES):
+        return True
+    # Beside an INBOX, names with a leading dot are mbsync's older form of subfolders.
+    return any(map(is_maildir, path.glob(".*"))) and not _inbox_in(path.parent)
+
+
+def _inbox_in(account: Path) -> str | None:
+    return next((name for name in _INBOX_NAMES if _is_inbox(account / name)), None)
 
 
 def _is_inbox(folder: Path) -> bool:

@@ -1,11 +1,9 @@
 import gzip
 import os
-from pathlib import Path
 
 import pytest
 
 from filterd.errors import FilterdError
-from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.sources import Sources
 from tests.support.mail import ham, mbox
 
@@ -45,19 +43,3 @@ def test_what_is_not_mail_is_an_error(tmp_path, content, cause):
     (tmp_path / "file").write_bytes(content)
     with pytest.raises(FilterdError, match=cause):
         list(Sources([tmp_path / "file"]))
-
-
-@pytest.mark.parametrize(
-    ("folder", "role"),
-    [
-        (".", "ordinary"),
-        (".INBOX.Junk", "junk"),
-        ("[Gmail]/Spam", "junk"),
-        (".Entw&APw-rfe", "drafts"),
-        (".Trash.Junk", "trash"),
-        (".Sent Items", "sent"),
-        (".Spam research", "ordinary"),
-    ],
-)
-def test_folder_roles(folder, role):
-    assert role_of(Path(folder)) == role

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from filterd.frontends.watch.identity import Identity, header_block
 from filterd.frontends.watch.records import Records, Row, State
+from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.maildir import Content, Entry
 
 # Putting mail in a neutral folder, such as Trash, says nothing about it.
@@ -70,6 +72,8 @@ class Filing(NamedTuple):
         if known is None:
             return self._first_meeting(arrival)
         if place == "neutral":
+            if known.state is State.JUNK and not self._is_unclear(arrival.entry.folder):
+                return self._still_junk(known)
             return Step("note", State.JUNK if known.state is State.MOVING else known.state)
         if known.state is State.JUNK:
             return self._out_of_junk(arrival, known)
@@ -97,19 +101,27 @@ class Filing(NamedTuple):
             return known.state not in (State.JUNK, State.MOVING) and not is_folder_renamed
         return arrival.is_read and not arrival.has_field(_FILTERED)
 
+    def _is_unclear(self, folder: str) -> bool:
+        """Older ledgers list all mail in such a folder as junk, so leaving it is no lesson."""
+        return self.places.get(folder) != "junk" and role_of(Path(folder)) == "unclear"
+
+    def _still_junk(self, known: Row) -> Step:
+        """For junk that has moved without being rescued."""
+        return Step("note", State.UNJUDGED if self._is_unclear(known.folder) else State.JUNK)
+
     def _out_of_junk(self, arrival: Arrival, known: Row) -> Step:
-        rescue = Step("teach", State.RESCUED)
+        rescue = Step("note" if self._is_unclear(known.folder) else "teach", State.RESCUED)
         is_in_inbox = self.places[arrival.entry.folder] == "inbox"
         if known.folder not in self.places:  # the whole folder was renamed or deleted
             is_new = not (known.is_same_file or arrival.is_client_copy)
-            return self._first_meeting(arrival) if is_new else Step("note", State.JUNK)
+            return self._first_meeting(arrival) if is_new else self._still_junk(known)
         if known.is_same_file and (is_in_inbox or not known.is_present):
             return rescue
         # The same content may also be a second delivery, or a backup such as a Gmail label.
         status, is_relayed = arrival.content.status, arrival.has_field(_RECEIVED)
         is_copy = arrival.is_client_copy or not is_in_inbox
         if is_copy:
-            junk = [folder for folder, place in self.places.items() if place == "junk"]
+            junk = [f for f, place in self.places.items() if place == "junk" or self._is_unclear(f)]
             has_left = not self.records.is_junk_in(junk, arrival.identity)
         else:
             has_left = self.records.has_junk_departed(arrival.identity, status.st_mtime)
@@ -120,5 +132,5 @@ class Filing(NamedTuple):
         if self.surveyed < until:
             return Step("wait", until=until)
         if not is_in_inbox:
-            return Step("note", State.JUNK)
+            return self._still_junk(known)
         return rescue if is_copy and is_relayed else Step("judge")

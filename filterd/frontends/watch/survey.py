@@ -13,7 +13,7 @@ from filterd.frontends.watch.problems import Problems
 from filterd.frontends.watch.records import Records, State
 from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.maildir import Entry, Maildir
-from filterd.mailboxes.maildir_layout import PARTS, Location, junk_among
+from filterd.mailboxes.maildir_layout import PARTS, Location
 from filterd.mailboxes.maildir_names import FileName
 
 _Stamp = tuple[int, int]
@@ -107,8 +107,7 @@ class Survey:
 
     def _note_folders(self, directories: dict[str, bool], junk_name: str | None) -> None:
         folders = [name for name, is_folder in directories.items() if is_folder]
-        named_junk = junk_among(folders, junk_name) if junk_name else None
-        self.places = {f: "junk" if f == named_junk else _place_of(f) for f in folders}
+        self.places = {folder: _place_of(folder, junk_name) for folder in folders}
         self.places[self._location.inbox] = "inbox"
 
     def take(self, most: int) -> list[Entry]:
@@ -174,8 +173,8 @@ def _parts_of(folder: str) -> list[str]:
     return [f"{folder}/{part}".lstrip("/") for part in PARTS]
 
 
-def _place_of(folder: str) -> Place:
-    role = role_of(Path(folder))
+def _place_of(folder: str, junk_name: str | None = None) -> Place:
+    role = role_of(Path(folder), junk_name)
     if role == "junk":
         return "junk"
     return "ordinary" if role == "ordinary" and not _GMAIL_VIEW.match(folder) else "neutral"
