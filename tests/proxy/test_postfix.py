@@ -35,7 +35,7 @@ def test_through_postfix_into_dovecot(open_folder, mode):
         running_proxy(open_folder, back, actions=actions) as proxy,
         Dovecot(open_folder) as dovecot,
     ):
-        master = snippet("postfix.md", mode) + snippet("postfix.md", "127.0.0.1:10026 inet")
+        master = snippet("postfix.md", mode)
         master = master.replace("smtp inet", f"127.0.0.1:{entry} inet").replace(" y ", " n ")
         master = master.replace("10025", str(proxy.port)).replace("10026", str(back))
         with Postfix(open_folder, dovecot, entry, master) as postfix:
