@@ -11,6 +11,7 @@ import yaml
 
 from filterd.mail.splice import with_verdict_headers
 from tests.frontends.clients import Server
+from tests.frontends.test_sieve import FILING
 from tests.support.lab import Dovecot, program, snippet
 from tests.support.mail import gtube, ham, message, spam
 from tests.support.processes import Daemon
@@ -87,7 +88,7 @@ def test_tell_is_refused_unless_allowed(spamd):
     assert not spamd.state.exists()
 
 
-def test_tell_teaches_and_forgets(learner):
+def test_tell_learns_and_forgets(learner):
     raw = ham(1)
     assert b"successfully" in spamc(learner, "-L", "spam", raw=raw)
     assert b"already" in spamc(learner, "-L", "spam", raw=raw)
@@ -98,25 +99,31 @@ def test_tell_teaches_and_forgets(learner):
     assert b"already" in spamc(learner, "-L", "forget", raw=raw)
 
 
-def test_dovecot_teaches_what_users_move(learner, open_folder):
+@pytest.mark.parametrize(
+    ("version", "recipe"), [("2.3", "imapsieve_mailbox1_name"), ("2.4", "imapsieve_from Junk")]
+)
+def test_what_users_move_in_dovecot_is_learned(learner, open_folder, version, recipe):
     program("spamc")
     for name, marker in (("learn-spam.sieve", '["spam"]'), ("learn-ham.sieve", '["ham"]')):
         (open_folder / name).write_text(snippet("sieve.md", marker))
     script = open_folder / "teach-filterd"
     script.write_text(snippet("sieve.md", "/usr/bin/spamc").replace("783", str(learner.port)))
     script.chmod(0o755)
-    config = snippet("sieve.md", "imap_sieve").replace("/etc/dovecot/sieve", str(open_folder))
+    (open_folder / "file-spam.sieve").write_text(snippet("sieve.md", "fileinto"))
+    config = snippet("sieve.md", FILING[version]) + snippet("sieve.md", recipe)
+    config = config.replace("/etc/dovecot/sieve", str(open_folder))
     logged = len(learner.log)
-    with Dovecot(open_folder, config) as dovecot:
+    with Dovecot(open_folder, config, version) as dovecot:
         with imaplib.IMAP4("127.0.0.1", dovecot.imap_port) as imap:
             imap.login("bob", "test")
             for folder in ("Junk", "Trash"):
                 imap.create(folder)
-            imap.append("INBOX", None, None, ham(2))
+            imap.append("INBOX", None, None, message(f"Moved in Dovecot {version}"))
             moves = ["INBOX", "Junk", "INBOX", "Junk", "Trash"]
             for source, target in pairwise(moves):
                 imap.select(source)
                 assert imap.uid("MOVE", "*", target)[0] == "OK"
         assert len(dovecot.delivered("bob", ".Trash")) == 1
+        assert dovecot.delivered("bob", ".Junk") == []
     lessons = re.findall(r"told=(\w+) outcome=(\w+)", learner.log[logged:])
     assert lessons == [("spam", "new"), ("ham", "corrected"), ("spam", "corrected")]

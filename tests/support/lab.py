@@ -12,6 +12,8 @@ import pytest
 from tests.support.processes import free_port, is_listening, wait_until
 
 DOCS = Path(__file__).parent.parent.parent / "docs"
+# Debian 13's packages, unpacked with their libraries by .ci/install-dovecot.
+DOVECOT_2_4 = os.environ.get("FILTERD_TEST_DOVECOT_2_4", "/opt/dovecot-2.4")
 
 _POSTFIX_SERVICES = """
 cleanup unix n - n - 0 cleanup
@@ -49,17 +51,59 @@ def snippet(page, marker):
     return block
 
 
+_DOVECOT_SETTINGS = {
+    "2.3": """
+mail_location = maildir:~/Maildir
+passdb {{
+  driver = static
+  args = password=test
+}}
+userdb {{
+  driver = static
+  args = uid=nobody gid=nogroup home={homes}/%n allow_all_users=yes
+}}
+""",
+    "2.4": """
+dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+mail_driver = maildir
+mail_path = ~/Maildir
+passdb static {{
+  password = test
+}}
+userdb static {{
+  allow_all_users = yes
+  fields {{
+    uid = nobody
+    gid = nogroup
+    home = {homes}/%{{user | username}}
+  }}
+}}
+""",
+}
+
+
+def _dovecot_command(version):
+    if version == "2.3":
+        return [program("dovecot", needs_root=True)]
+    program(f"{DOVECOT_2_4}/usr/sbin/dovecot", needs_root=True)
+    # It needs a newer C library, so it gets a /usr that no other process sees.
+    script = 'mount --bind "$0/usr" /usr && exec /usr/sbin/dovecot "$@"'
+    return [program("unshare"), "--mount", "sh", "-c", script, DOVECOT_2_4]
+
+
 class Dovecot:
     """IMAP and LMTP for any user, with the password "test". Mail belongs to nobody:nogroup."""
 
-    def __init__(self, folder, extra_config=""):
-        self._program = program("dovecot", needs_root=True)
+    def __init__(self, folder, extra_config="", version="2.3"):
+        self._command = _dovecot_command(version)
         self.imap_port, self.lmtp_port = free_port(), free_port()
         self.homes, self._config = folder / "homes", folder / "dovecot.conf"
         self.log_file = folder / "dovecot.log"
         self.homes.mkdir()
         shutil.chown(self.homes, "nobody", "nogroup")
         self._config.write_text(f"""
+{_DOVECOT_SETTINGS[version].format(homes=self.homes)}
 base_dir = {folder}/dovecot-run
 state_dir = {folder}/dovecot-state
 log_path = {self.log_file}
@@ -68,15 +112,6 @@ listen = 127.0.0.1
 ssl = no
 hostname = mx.example.test
 postmaster_address = postmaster@example.test
-mail_location = maildir:~/Maildir
-passdb {{
-  driver = static
-  args = password=test
-}}
-userdb {{
-  driver = static
-  args = uid=nobody gid=nogroup home={self.homes}/%n allow_all_users=yes
-}}
 service imap-login {{
   inet_listener imap {{
     port = {self.imap_port}
@@ -98,7 +133,7 @@ service lmtp {{
         return [path.read_bytes() for path in files]
 
     def __enter__(self):
-        self._process = subprocess.Popen([self._program, "-F", "-c", self._config])
+        self._process = subprocess.Popen([*self._command, "-F", "-c", self._config])
         wait_until(lambda: is_listening(self.lmtp_port))
         return self
 
