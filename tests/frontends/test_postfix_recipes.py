@@ -22,7 +22,7 @@ SIZE_LIMIT, HOP_LIMIT = 100_000, 50
 
 
 def site_settings():
-    """Each check that passes leaves a header, so that a second run shows."""
+    """A second run shows: checks leave a header, and only a mapped address maps to twice@."""
     marks = "".join(
         f"smtpd_{stage}_restrictions = check_client_access static:{{PREPEND X-Ran: {stage}}}\n"
         for stage in STAGES
@@ -35,6 +35,7 @@ smtp_header_checks = regexp:{{ {{/^To:/ PREPEND X-Ran: outgoing}} }}
 virtual_mailbox_maps = regexp:{{ {{!/^unknown@/ known}} }}
 virtual_alias_maps = inline:{{ {{team@example.test = team@example.test, member@example.test}} }}
 recipient_bcc_maps = inline:{{team@example.test=copy@example.test}}
+recipient_canonical_maps = regexp:{{ {{/^member@/ twice@example.test}} }}
 always_bcc = archive@example.test
 message_size_limit = {SIZE_LIMIT}
 hopcount_limit = {HOP_LIMIT}
@@ -122,6 +123,7 @@ def test_checks_aliases_and_bcc_run_once(site, fate):
         assert sorted(ran) == sorted([*STAGES, "header"])
         # Postfix completes only the headers of mail that it takes for its own users'.
         assert b"\nDate:" not in copy
+    assert site.delivered("twice") == []
 
 
 def test_a_message_to_many_is_scored_and_archived_once(site):
@@ -134,8 +136,8 @@ def test_a_message_to_many_is_scored_and_archived_once(site):
 @pytest.mark.parametrize("limit", ["size", "hops"])
 def test_a_message_just_within_a_limit_is_refused_at_once_or_delivered(site, limit):
     if limit == "size":
-        sizes = range(SIZE_LIMIT, SIZE_LIMIT - 3000, -100)
-        raws = [gtube() + (b"x" * 98 + b"\r\n") * (size // 100) for size in sizes]
+        lines = (SIZE_LIMIT - len(gtube())) // 25 + 1
+        raws = [gtube() + (b"x" * 23 + b"\r\n") * (lines - fewer) for fewer in range(100)]
     else:
         hop = b"Received: by relay.example.org; Mon, 1 Jan 2024 10:00:00 +0000\r\n"
         raws = [hop * count + gtube() for count in range(HOP_LIMIT, HOP_LIMIT - 5, -1)]
