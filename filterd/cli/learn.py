@@ -27,15 +27,15 @@ _LABELS: tuple[Label, ...] = ("sent", "ham", "spam")  # so a message given as bo
 @click.option("--spam", metavar="PATH...", multiple=True, help="Spam; - is standard input.")
 @click.option("--ham", metavar="PATH...", multiple=True, help="Good mail; - is standard input.")
 @click.option("--maildir", metavar="DIR...", multiple=True, help="Learn from how mail is filed.")
-@click.option("--forget", is_flag=True, help="Undo what these messages taught.")
+@click.option("--forget", is_flag=True, help="Undo what was learned from these messages.")
 @click.argument("unlabelled", metavar="[PATH...]", nargs=-1)
 @with_settings
 def learn(
     settings: Settings, spam: Paths, ham: Paths, maildir: Paths, forget: bool, unlabelled: Paths
 ) -> None:
-    """Teach the local model, or with --forget undo it.
+    """Learn from spam and good mail, or with --forget undo that.
 
-    A bare PATH is a whole maildir, or with --forget any mail. What is taught applies to all mail
+    A bare PATH is a whole maildir, or with --forget any mail. What is learned applies to all mail
     that is scored with this state directory.
     """
     if not (spam or ham or maildir or unlabelled):
@@ -43,9 +43,13 @@ def learn(
     if forget:
         ham += tuple(path for path in unlabelled if not Path(path).is_dir())
     config, failures = settings.load(), Failures()
+
+    def find(*paths: str) -> list[MailFile]:
+        return list(Sources(paths, failures, guarded=True).files())
+
     files: defaultdict[Label, list[MailFile]] = defaultdict(list)
     for root in (*maildir, *(path for path in unlabelled if path not in ham)):
-        found = list(Sources([root], failures).files())
+        found = find(root)
         if forget and not any(file.in_maildir for file in found):
             files["ham"] += found
         elif not Path(root).is_dir() or (found and not any(file.in_maildir for file in found)):
@@ -55,8 +59,8 @@ def learn(
                 files[filed].append(file)
             elif forget and role == "unclear":  # it may have been learned with --spam or --ham
                 files["ham"].append(file)
-    files["ham"] += Sources(ham, failures).files()
-    files["spam"] += Sources(spam, failures).files()
+    files["ham"] += find(*ham)
+    files["spam"] += find(*spam)
 
     classifier = Classifier(config)
     lessons: list[Lesson] = []

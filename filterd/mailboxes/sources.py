@@ -14,10 +14,12 @@ from filterd.mail import mime
 from filterd.mailboxes import mbox
 from filterd.mailboxes.compression import GZIP_MAGIC as GZIP_MAGIC
 from filterd.mailboxes.compression import Gunzipped
+from filterd.mailboxes.directory import open_guarded, real_directory
 
 STDIN = "-"
 
 OPENING_BYTES = 1 << 16
+_INHERITED = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
 _MAIL_FIELD = re.compile(
     rb"^(?:from|to|subject|date|received|return-path|message-id|mime-version|content-type"
     rb"|delivered-to)[ \t]*:",
@@ -33,6 +35,7 @@ _BOOKKEEPING = re.compile(
 class MailFile(NamedTuple):
     path: str
     in_maildir: bool = False  # so it is one message, whatever it holds
+    is_guarded: bool = False  # so it may be opened only by Sources.read, which minds users' links
 
 
 class StoredMessage(NamedTuple):
@@ -47,16 +50,21 @@ def fail(error: FilterdError) -> None:
 
 
 class Sources:
-    """The messages under some paths, in order. A file that cannot be read goes to `on_error`."""
+    """The messages under some paths, in order. A file that cannot be read goes to `on_error`.
+
+    With `guarded`, no user can lead root to files that are not that user's.
+    """
 
     def __init__(
         self,
         paths: Sequence[str | Path | MailFile],
         on_error: Callable[[FilterdError], None] = fail,
+        guarded: bool = False,
     ) -> None:
         self._paths = [str(path) for path in paths if not isinstance(path, MailFile)]
         self._found = [file for file in paths if isinstance(file, MailFile)]
         self.on_error = on_error
+        self._is_guarded = guarded and os.geteuid() == 0
         for path in self._paths:
             if path != STDIN and not Path(path).exists():
                 raise FilterdError(f"{path}: no such file or folder")
@@ -67,10 +75,8 @@ class Sources:
     def files(self) -> Iterator[MailFile]:
         yield from self._found
         for path in self._paths:
-            if path != STDIN and Path(path).is_dir():
-                yield from self._walk(path, Path(path).name in ("cur", "new"))
-            else:
-                yield MailFile(path)
+            files = self._files_at(path)
+            yield from filter(self._may_read, files) if self._is_guarded else files
 
     def total_bytes(self) -> int | None:
         """For a progress bar. None if that cannot be known without reading."""
@@ -84,12 +90,39 @@ class Sources:
     def read(self, files: Iterable[MailFile], folder: str = "") -> Iterator[StoredMessage]:
         for file in files:
             try:
-                with _open(file.path, folder) as stream:
+                with _open(file, folder) as stream:
                     yield from _messages(file, stream)
-            except FilterdError as error:
-                self.on_error(error)
-            except OSError as error:
-                self.on_error(FilterdError(f"{file.path}: {error.strerror}"))
+            except (FilterdError, OSError) as error:
+                self._report(file.path, error)
+
+    def _report(self, path: str, error: FilterdError | OSError) -> None:
+        self.on_error(
+            FilterdError(f"{path}: {error.strerror}") if isinstance(error, OSError) else error
+        )
+
+    def _may_read(self, file: MailFile) -> bool:
+        """A large mbox is later read in spans, which do not come through `read`."""
+        try:
+            if not file.in_maildir and file.is_guarded and Path(file.path).is_file():
+                open_guarded(file.path).close()
+        except (FilterdError, OSError) as error:
+            self._report(file.path, error)
+            return False
+        return True
+
+    def _files_at(self, path: str) -> Iterator[MailFile]:
+        if path == STDIN or _INHERITED.fullmatch(path):
+            yield MailFile(path)
+        elif not Path(path).is_dir():
+            yield MailFile(path, is_guarded=self._is_guarded)
+        else:
+            try:
+                if self._is_guarded:
+                    real_directory(path)
+            except (FilterdError, OSError) as error:
+                self._report(path, error)
+            else:
+                yield from self._walk(path, Path(path).name in ("cur", "new"))
 
     def _walk(self, folder: str, holds_deliveries: bool = False) -> Iterator[MailFile]:
         try:
@@ -98,14 +131,14 @@ class Sources:
                     (e.name, e.is_dir(follow_symlinks=False), e.is_file()) for e in listing
                 )
         except OSError as error:
-            self.on_error(FilterdError(f"{folder}: {error.strerror}"))
+            self._report(folder, error)
             return
         prefix = folder.rstrip("/") + "/"
         folders = [name for name, is_folder, _ in names if is_folder]
         in_maildir = "cur" in folders or "new" in folders
         for name, _, is_file in names:
             if is_file and not _BOOKKEEPING.match(name):
-                yield MailFile(prefix + name, holds_deliveries)
+                yield MailFile(prefix + name, holds_deliveries, self._is_guarded)
         for name in sorted(folders, key=lambda name: name not in ("cur", "new")):
             if in_maildir and name in ("tmp", "sieve"):
                 continue
@@ -117,11 +150,11 @@ def is_maildir(folder: Path) -> bool:
     return (folder / "cur").is_dir() or (folder / "new").is_dir()
 
 
-def _open(path: str, folder: str) -> AbstractContextManager[IO[bytes]]:
-    if path == STDIN:
+def _open(file: MailFile, folder: str) -> AbstractContextManager[IO[bytes]]:
+    if file.path == STDIN:
         return nullcontext(sys.stdin.buffer)
-    # A Path for each of a million files is slow.
-    return open(os.path.join(folder, path), "rb")  # noqa: PTH118, PTH123
+    path = os.path.join(folder, file.path)  # noqa: PTH118 (a Path for each of a million is slow)
+    return open_guarded(path) if file.is_guarded else open(path, "rb")  # noqa: PTH123
 
 
 class _Filtered(io.RawIOBase):
