@@ -1,5 +1,6 @@
 """The two files of Dovecot's that moving mail must keep right: keywords and subscriptions."""
 
+import logging
 import os
 import re
 import socket
@@ -11,11 +12,14 @@ from contextlib import contextmanager, suppress
 from filterd.errors import FilterdError
 from filterd.files import PARTIAL_PREFIX
 from filterd.mailboxes.directory import Directory, Ownership
+from filterd.mailboxes.maildir_names import FileName
+
+log = logging.getLogger(__name__)
 
 _KEYWORDS, _SUBSCRIPTIONS = "dovecot-keywords", "subscriptions"
-_KEYWORDS_LOCK = "dovecot-uidlist.lock"
+_UID_LIST, _KEYWORDS_LOCK = "dovecot-uidlist", "dovecot-uidlist.lock"
 _LETTERS = string.ascii_lowercase
-_MOST_BYTES = 1 << 20
+_MOST_BYTES, _MOST_UID_LIST_BYTES = 1 << 20, 64 << 20
 _LOCK_PATIENCE_SECONDS, _STALE_LOCK_SECONDS = 2, 120
 
 
@@ -25,11 +29,21 @@ def parse_keywords(content: bytes) -> dict[str, bytes]:
     return {_LETTERS[int(index)]: name for index, name in lines if int(index) < len(_LETTERS)}
 
 
-def translate_flags(flags: str, source: Directory, target: Directory) -> str:
-    """Flags that mean in `target` what `flags` mean in `source`. New keywords are added there."""
-    meanings = parse_keywords(_read(source, _KEYWORDS)) if flags != flags.upper() else {}
-    if not (names := [meanings[flag] for flag in flags if flag in meanings]):
-        return flags
+def translate_flags(file: FileName, source: Directory, target: Directory) -> str:
+    """Flags that mean in `target` what a file's mean in `source`. New keywords are added there.
+
+    A letter that `source` does not explain is dropped, as in `target` it could mean anything.
+    """
+    standard = {flag for flag in file.flags if flag.isupper()}
+    keywords = [flag for flag in file.flags if flag not in standard]
+    meanings = _meanings(source, file) if keywords else {}
+    if unknown := "".join(letter for letter in keywords if letter not in meanings):
+        log.warning(
+            "%r: dropping the keywords %r of %r, as the folder does not name them",
+            *(source.path, unknown, file.unique),
+        )
+    if not (names := [meanings[letter] for letter in keywords if letter in meanings]):
+        return "".join(flag for flag in file.flags if flag in standard)
     with _dotlock(target, _KEYWORDS_LOCK):
         content = before = _read(target, _KEYWORDS)
         known = parse_keywords(content)
@@ -43,7 +57,6 @@ def translate_flags(flags: str, source: Directory, target: Directory) -> str:
                 content = _with_line(content, b"%d %b" % (_LETTERS.index(letter), name))
         if content != before:
             _replace(target, _KEYWORDS, content)
-    standard = {flag for flag in flags if flag.isupper()}
     return "".join(sorted(standard | {letters[name.lower()] for name in names}))
 
 
@@ -54,6 +67,20 @@ def subscribe(root: Directory, folder: str) -> None:
             line = line.replace(b"." if folder.startswith(".") else b"/", b"\t")
         if line not in content.splitlines():
             _replace(root, _SUBSCRIPTIONS, _with_line(content, line))
+
+
+def _meanings(folder: Directory, file: FileName) -> dict[str, bytes]:
+    """With CONTROL=, Dovecot keeps both files elsewhere, and any here are left over from before.
+
+    It lists a message when it gives it keywords, so a UID list without this one is not in use.
+    """
+    meanings = parse_keywords(_read(folder, _KEYWORDS))
+    if meanings and folder.status(_UID_LIST):
+        with _dotlock(folder, _KEYWORDS_LOCK):
+            listed, _ = folder.read(_UID_LIST, _MOST_UID_LIST_BYTES)
+            is_in_use = os.fsencode(file.unique) in listed
+            return parse_keywords(_read(folder, _KEYWORDS)) if is_in_use else {}
+    return meanings
 
 
 def _with_line(content: bytes, line: bytes) -> bytes:

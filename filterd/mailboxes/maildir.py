@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple, Self
 
 from filterd.files import PARTIAL_PREFIX
-from filterd.mailboxes import dovecot
+from filterd.mailboxes import dovecot, quota
 from filterd.mailboxes.compression import GZIP_MAGIC, UNREADABLE_MAGIC, Gunzipped
 from filterd.mailboxes.directory import Directory, Ownership
 from filterd.mailboxes.maildir_layout import PARTS, Location
@@ -97,9 +97,7 @@ class Maildir:
 
     def destination(self, entry: Entry, folder: str) -> Entry:
         """A free place for a message in another folder, where its flags mean the same."""
-        flags = dovecot.translate_flags(
-            entry.name.flags, self._open(entry.folder), self._open(folder)
-        )
+        flags = dovecot.translate_flags(entry.name, self._open(entry.folder), self._open(folder))
         target = Entry(folder, entry.part, entry.name.without_uid()._replace(flags=flags))
         if self._part(folder, entry.part).status(str(target.name)):
             return with_fresh_name(target)
@@ -114,12 +112,19 @@ class Maildir:
         staging, target = self._part(entry.folder, "tmp"), self._part(entry.folder, entry.part)
         staging.remove(partial := PARTIAL_PREFIX + entry.name.unique)
         staging.write(partial, raw, owner, mtime_ns)
+        is_repeated = target.status(str(entry.name)) is not None
         staging.rename(partial, target, str(entry.name))
+        if not is_repeated:
+            quota.add(self._root, len(raw), 1)
         target.sync()
 
     def remove(self, entry: Entry) -> bool:
         """Whether it was still there under that name."""
-        return self._open(entry.directory).remove(str(entry.name))
+        status = self.status(entry)
+        if not (status and self._open(entry.directory).remove(str(entry.name))):
+            return False
+        quota.add(self._root, -(entry.name.size or status.st_size), -1)
+        return True
 
     def create_folder(self, folder: str) -> None:
         """It appears whole and subscribed, or not at all."""

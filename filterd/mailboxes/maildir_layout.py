@@ -5,7 +5,6 @@ plain        Maildir/{cur,new,tmp}, Maildir/Junk, Maildir/Lists/Python
 synced       Account/INBOX, Account/Junk, Account/[Gmail]/Spam
 """
 
-import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -13,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from filterd.errors import FilterdError
-from filterd.mailboxes import imap_utf7
+from filterd.mailboxes import imap_utf7, quota
+from filterd.mailboxes.directory import real_directory
 from filterd.mailboxes.folders import Role, is_main_junk, role_of
 from filterd.mailboxes.sources import is_maildir
 
@@ -21,8 +21,7 @@ PARTS = ("new", "cur")
 
 _INBOX_NAMES = ("INBOX", "Inbox", "inbox")
 _TOP_NAMES = ("maildir", ".maildir")
-_TOP_FILES = ("dovecot-uidvalidity", "maildirsize")
-_MOST_LINKS = 40
+_TOP_FILES = ("dovecot-uidvalidity", quota.FILE_NAME)
 
 
 class Location(NamedTuple):
@@ -34,10 +33,8 @@ def locate(path: str) -> Location | None:
     """The maildir that `path` names, by its top or by its inbox. None if there is none."""
     if not Path(path).is_dir():
         return None
-    real, link_owners = _resolve(Path(path).absolute())
+    real = real_directory(path)
     owner = real.stat().st_uid
-    if os.geteuid() == 0 and link_owners - {0, owner}:
-        raise FilterdError(f"{path}: a user's link leads to a directory that is not theirs")
     if not is_maildir(real):
         return Location(str(real), inbox) if (inbox := _inbox_in(real)) else None
     if _is_inbox(real) and real.parent.stat().st_uid == owner and not _holds_all_folders(real):
@@ -132,20 +129,3 @@ def _is_inbox(folder: Path) -> bool:
 def _holds_all_folders(inbox: Path) -> bool:
     beside = (other for other in inbox.parent.iterdir() if other != inbox)
     return any(map(is_maildir, inbox.glob(".*"))) and not any(map(is_maildir, beside))
-
-
-def _resolve(path: Path) -> tuple[Path, set[int]]:
-    """The path without links, and the users who could have chosen where its links lead."""
-    real, owners, links = Path("/"), set(), 0
-    steps = list(reversed(path.parts))
-    while steps:
-        step = steps.pop()
-        following = real.parent if step == ".." else real / step
-        if not following.is_symlink():
-            real = following
-        elif (links := links + 1) > _MOST_LINKS:
-            raise FilterdError(f"{path}: too many links")
-        else:
-            owners |= {following.lstat().st_uid, real.stat().st_uid}
-            steps += reversed(following.readlink().parts)
-    return real, owners

@@ -34,6 +34,12 @@ class FileName(NamedTuple):
     def is_synced(self) -> bool:
         return bool(_SYNC_FIELDS.search(self.fields))
 
+    @property
+    def size(self) -> int | None:
+        """What S= says, which for a compressed file is the size of the message within."""
+        found = re.search(r",S=([0-9]{1,18})(?![0-9])", self.fields)
+        return int(found[1]) if found else None
+
     def without_uid(self) -> Self:
         return self._replace(fields=_SYNC_FIELDS.sub("", self.fields))
 

@@ -2,6 +2,7 @@
 
 import imaplib
 import re
+import shutil
 import smtplib
 import subprocess
 import threading
@@ -9,17 +10,36 @@ from contextlib import contextmanager
 
 import pytest
 
+from filterd.state.quarantine import Quarantine
 from tests.support.lab import Dovecot, program, snippet
 from tests.support.mail import ham
-from tests.support.processes import Daemon, wait_until
+from tests.support.processes import Daemon, filterd, wait_until
 from tests.watch.support import campaign, files, junk, taught
+
+CONTROL = "mail_location = maildir:~/Maildir:CONTROL=~/control"
+QUOTA = """
+mail_plugins = quota zlib
+protocol imap {
+  mail_plugins = $mail_plugins imap_quota
+}
+plugin {
+  quota = maildir:User
+  quota_rule = *:storage=10M
+}
+"""
+
+
+@contextmanager
+def running(folder, config=""):
+    with Dovecot(folder, snippet("watcher.md", "special_use") + config) as server:
+        yield server
+        assert not re.findall(r".*(?:Error|Warning|Panic).*", server.log_file.read_text())
 
 
 @pytest.fixture
 def dovecot(open_folder):
-    with Dovecot(open_folder, snippet("watcher.md", "special_use")) as server:
+    with running(open_folder) as server:
         yield server
-        assert not re.findall(r".*(?:Error|Warning|Panic).*", server.log_file.read_text())
 
 
 def send(dovecot, *raws):
@@ -136,6 +156,77 @@ def test_dovecot_accepts_tagged_mail(dovecot, tmp_path):
             found = fetch_all(user, "INBOX")
     assert [name for name, *_ in found] == sorted(["ham-0", *(f"junk-{n}" for n in range(20))])
     assert [raw.count(b"X-Spam-Flag: YES") for *_, raw in found] == [0] + [1] * 20
+
+
+def flags_in(client, folder):
+    found = fetch_all(client, folder)
+    flags = {name: re.search(r"FLAGS \((.*?)\)", about)[1] for name, _, about, _ in found}
+    return {name: set(own.split()) - {"\\Recent"} for name, own in flags.items()}
+
+
+@pytest.mark.parametrize("has_leftovers", [False, True])
+def test_no_keyword_becomes_another_when_dovecot_keeps_their_names_elsewhere(
+    open_folder, site, caplog, has_leftovers
+):
+    with running(open_folder, CONTROL) as dovecot, log_in(dovecot) as user:
+        inbox = dovecot.maildir("bob")
+        succeed(user.append("INBOX", "(Work)", None, ham()))
+        if has_leftovers:  # from before the server was given CONTROL=
+            for name in ("dovecot-keywords", "dovecot-uidlist"):
+                shutil.copy(inbox.parent / "control/.INBOX" / name, inbox)
+        succeed(user.append("Junk", "(Other)", None, junk(1)))
+        succeed(user.append("INBOX", r"(\Flagged Work)", None, junk(2)))
+        assert site.run(inbox) == ["kept", "moved"]
+        assert flags_in(user, "Junk") == {"junk-1": {"Other"}, "junk-2": {"\\Flagged"}}
+        assert "dropping the keywords 'a'" in caplog.text
+
+        succeed(user.append("INBOX", "(Work)", None, junk(3)))
+        assert site.run(inbox, action="tag") == ["tagged"]
+        assert flags_in(user, "INBOX") == {"ham-0": {"Work"}, "junk-3": {"Work"}}
+
+
+def usage(dovecot, recount=False):
+    """Bytes and messages, as Dovecot has them."""
+    command = [program("doveadm"), "-c", dovecot.log_file.with_name("dovecot.conf"), "quota"]
+    if recount:
+        subprocess.run([*command, "recalc", "-u", "bob@example.test"], check=True)
+    shown = subprocess.check_output([*command, "get", "-u", "bob@example.test"], text=True)
+    kilobytes, count = map(int, re.findall(r"(?:STORAGE|MESSAGE) +(\d+)", shown))
+    file = dovecot.maildir("bob") / "maildirsize"
+    lines = file.read_text().splitlines()[1:] if file.exists() else []
+    return sum(int(line.split()[0]) for line in lines), kilobytes, count
+
+
+@pytest.mark.parametrize(
+    ("config", "inbox"),
+    [
+        (QUOTA, ""),
+        (QUOTA + "plugin {\n zlib_save = gz\n}", ""),
+        (QUOTA + "mail_location = maildir:~/Maildir:INBOX=~/Maildir/.INBOX", ".INBOX"),
+        (QUOTA + CONTROL + "\nplugin {\n quota = count:User\n quota_vsizes = yes\n}", ""),
+    ],
+    ids=["plain", "compressed", "inbox-as-folder", "count-backend"],
+)
+def test_the_quota_stays_what_a_recount_gives(open_folder, site, config, inbox):
+    def checked_count():
+        kept = usage(dovecot)
+        assert kept == usage(dovecot, recount=True)
+        return kept[-1]
+
+    with running(open_folder, config) as dovecot:
+        maildir = dovecot.maildir("bob") / inbox
+        send(dovecot, ham())
+        with idling(dovecot):
+            for number, (action, outcome) in enumerate(
+                [("tag", "tagged"), ("quarantine", "quarantined")]
+            ):
+                send(dovecot, junk(number))
+                wait_until(lambda: not any(maildir.glob("new/*")))
+                assert outcome in site.run(maildir, action=action)
+                assert checked_count() == 2
+            (held,) = Quarantine(site.state).entries(pytest.fail)
+            filterd("quarantine", "release", held.id, "--state-dir", site.state)
+            assert checked_count() == 3
 
 
 def test_mbsync_carries_moves_both_ways(dovecot, tmp_path):
