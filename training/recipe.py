@@ -32,7 +32,7 @@ from filterd.training.popularity import fit_popularity
 from filterd.training.splits import assign_folds, validation_mask
 from filterd.training.text import TextSet, text_log_odds, train_text
 from filterd.training.variations import Variations
-from filterd.training.word_vectors import distil
+from filterd.training.word_vectors import distil, fetch_teacher
 from filterd.verdict import probability
 
 log = logging.getLogger(__name__)
@@ -44,11 +44,12 @@ _DRAWN_PICTURES = 1800
 
 
 def build_bundle(corpus: Path, out: Path, seed: int) -> None:
+    teacher = fetch_teacher()
     rng = seed_everything(seed)
     examples = read_training_split(corpus) + read_written()
     weights = source_weights(examples)
     popularity = fit_popularity(corpus / "domains.tsv.xz", examples)
-    word_vectors = distil(examples)
+    word_vectors = distil(examples, teacher)
     text_network, unseen_scores = cross_validated_text(examples, weights, word_vectors, seed)
     fusion, fused = calibration.fit_fusion(examples, unseen_scores, weights, popularity, rng)
     image_network, image = trained_pictures(corpus / "images", examples, seed)

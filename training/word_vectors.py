@@ -10,6 +10,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -18,6 +19,7 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from filterd.errors import FilterdError
 from filterd.progress import track
 from filterd.scoring.text_inputs import WordVectors
 from filterd.scoring.tokens import network_text, tokenize
@@ -33,10 +35,28 @@ _LEAST_GROUPS = 3  # a word that fewer senders use may be someone's name
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\d_]{2,24}")
 
 
-def distil(examples: Iterable[Example]) -> WordVectors:
+class Teacher(NamedTuple):
+    tokenizer_file: str
+    weights_file: str
+
+
+def fetch_teacher() -> Teacher:
+    """From the hub's cache, which is filled first if need be."""
+    try:
+        return Teacher(
+            hf_hub_download(TEACHER, "tokenizer.json"),
+            hf_hub_download(TEACHER, "model.safetensors"),
+        )
+    except OSError as error:
+        raise FilterdError(
+            f"the word vectors need {TEACHER} from huggingface.co, or in its cache under "
+            f"HF_HOME: {error}"
+        ) from error
+
+
+def distil(examples: Iterable[Example], teacher: Teacher) -> WordVectors:
     """Vectors for the teacher's common words and for those that several groups of texts use."""
-    tokenizer_file = hf_hub_download(TEACHER, "tokenizer.json")
-    candidates = _corpus_words(examples) + _teacher_words(Path(tokenizer_file))
+    candidates = _corpus_words(examples) + _teacher_words(Path(teacher.tokenizer_file))
     tokens = tokenize(candidates)
     spellings: dict[int, tuple[str, int]] = {}
     for word, first, end in zip(candidates, tokens.offsets, tokens.offsets[1:], strict=False):
@@ -45,7 +65,7 @@ def distil(examples: Iterable[Example]) -> WordVectors:
     words = [word for word, _ in spellings.values()]
     # The teacher knows some words only with a capital: German nouns, and brands.
     both_cases = words + [word.capitalize() for word in words]
-    encoded = _encode(both_cases, Tokenizer.from_file(tokenizer_file))
+    encoded = _encode(both_cases, teacher)
     vectors = _reduce(encoded[: len(words)] + encoded[len(words) :])
 
     by_stem = defaultdict(list)
@@ -77,13 +97,14 @@ def _teacher_words(tokenizer_file: Path) -> list[str]:
     return list(dict.fromkeys(piece.lstrip("▁").lower() for piece in whole))[:_TEACHER_WORDS]
 
 
-def _encode(words: list[str], tokenizer: Tokenizer) -> NDArray[np.float32]:
-    weights = load_file(hf_hub_download(TEACHER, "model.safetensors"))
+def _encode(words: list[str], teacher: Teacher) -> NDArray[np.float32]:
+    weights = load_file(teacher.weights_file)
     tensors = {name: tf.constant(array) for name, array in weights.items()}
-    teacher = tf.function(
+    forward = tf.function(
         lambda pieces: _bert(tensors, pieces),
         input_signature=[tf.TensorSpec([None, None], "int32")],
     )
+    tokenizer = Tokenizer.from_file(teacher.tokenizer_file)
     tokenizer.padding = None
     pieces = [encoding.ids for encoding in tokenizer.compile().encode_batch(words)]
     by_length = defaultdict(list)
@@ -94,7 +115,7 @@ def _encode(words: list[str], tokenizer: Tokenizer) -> NDArray[np.float32]:
     ]
     vectors = np.zeros((len(words), weights["embeddings.LayerNorm.bias"].size), np.float32)
     for rows in track(batches, "Distilling word vectors"):
-        vectors[rows] = teacher(np.array([pieces[row] for row in rows], np.int32))
+        vectors[rows] = forward(np.array([pieces[row] for row in rows], np.int32))
     return vectors
 
 
