@@ -136,6 +136,8 @@ class Watched:
         for folder in (self.root, self.root / ".Junk"):  # git keeps no empty folder
             for part in ("cur", "new", "tmp"):
                 (folder / part).mkdir(exist_ok=True)
+        (rescued,) = (self.root / "cur").iterdir()
+        rescued.rename(f"{rescued}:2,")  # uv refuses a source distribution with a colon in a name
         # The maildir's path is in the ledger, in the quarantined file and in a folder's name.
         with closing(sqlite3.connect(self.state / "watch/ledger.sqlite")) as ledger, ledger:
             ledger.execute("UPDATE maildirs SET root = ?", (os.fsencode(self.root),))
