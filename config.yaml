@@ -2,7 +2,7 @@
 # FILTERD_CONFIG. Leave out what you do not change.
 
 # The version of this file's format.
-version: 1
+version: 2
 
 # A model bundle made by `filterd train`. Null is the shipped one.
 model: null
@@ -11,8 +11,8 @@ model: null
 # ~/.local/state/filterd (or filterd under XDG_STATE_HOME).
 state_dir: null
 
-# The score, between 0 and 1, from which a message is spam. Null is the model's own.
-threshold: null
+# The points, as in X-Spam-Score, from which a message is spam. Lower catches more of both kinds.
+required_points: 5
 
 # Processes that score mail. Null is one for each core.
 workers: null
@@ -23,6 +23,10 @@ device: auto
 # The names that your own servers write first in Authentication-Results. A pass is believed only
 # from these, so those servers must remove incoming headers that carry their name (RFC 8601, 5).
 trusted_authserv_ids: []
+
+# Your other mail servers that pass mail on to this one, such as 192.0.2.25 or 10.0.0.0/24. Their
+# Received headers are believed, so that the client is whoever sent the message to them.
+trusted_relays: []
 
 # Senders whose mail is never spam: ann@example.com, or example.com with its subdomains. An entry
 # needs a trusted authentication pass, unless it ends in the word unauthenticated.
@@ -35,27 +39,32 @@ learning:
   # The most messages that are remembered. Past it, the oldest of the commoner kind are forgotten.
   max_messages: 50000
 
-# What the proxy, the milter and the pipe do with a message. Every one is tagged. Points are those of
-# X-Spam-Score, where 5 is the threshold. spamd leaves holding and refusing to its client. The pipe
-# never refuses, and holds mail only with --quarantine-for.
+# What the proxy, the milter and the pipe do with a message. Every one is tagged. spamd leaves
+# quarantining and rejecting to its client. The pipe never rejects, and quarantines only with
+# --quarantine-for.
 actions:
   # Put before the subject of spam, such as "[SPAM]". It breaks that message's DKIM signature.
   subject_prefix: null
-  # The points from which a message is held in the quarantine. Null is never.
+  # The points from which a message is quarantined. Null is never.
   quarantine_points: null
-  # The points from which a message is refused. Null is never. The proxy needs proxy.before_queue.
+  # The points from which a message is rejected. Null is never. The proxy needs proxy.before_queue.
   reject_points: null
   # When scoring fails or is late: pass sends the message on marked UNSCANNED, defer asks for a retry.
   on_failure: pass
   # How long a message may wait for its score.
   deadline_seconds: 20
 
-# For the proxy, the milter and spamd together.
 limits:
+  # The CPU time that reading and scoring one message may take, and as much again for each 25 MiB.
+  # One that needs more is judged on what can be read more cheaply. Raise it on a slow machine.
+  cpu_seconds: 1
+  # The memory that it may take, besides four times its own size.
+  memory_bytes: 262144000
+  # The rest are for the proxy, the milter and spamd together.
   # The largest message. Keep it at or above your mail server's own limit. The milter treats a
   # larger one as actions.on_failure says.
   message_bytes: 104857600
-  # The most message data held in memory at once. Past it, senders are asked to retry.
+  # The most message data and envelopes in memory at once. Past it, senders are asked to retry.
   buffered_bytes: 419430400
   # The most recipients of one message. The sender delivers to the rest in a second transaction.
   recipients: 1000
@@ -86,7 +95,8 @@ proxy:
   relay_tls: auto
   # PEM certificates to verify the next hop with. Null is the system's.
   relay_ca: null
-  # How long the next hop may take over each step.
+  # How long the next hop may take over each step. Its reply to a whole message may take ten times
+  # as long, since giving up on that one can make a duplicate.
   relay_timeout_seconds: 60
 
 milter:
@@ -104,7 +114,7 @@ spamd:
   listen: 127.0.0.1:783
   # The only clients accepted. Needed when listening beyond loopback.
   client_networks: []
-  # Whether clients may teach the filter, as `spamc -L` does.
+  # Whether clients may have messages learned, as with `spamc -L` does.
   allow_tell: false
 
 watch:
@@ -114,7 +124,7 @@ watch:
   action: move
   # The folder for spam. Null is the one that the maildir has for it, or else a new "Junk".
   junk_folder: null
-  # Whether moving mail into and out of that folder teaches the filter.
+  # Whether moving mail into and out of that folder is learned from.
   learn: true
   # How often to look for new maildirs, and for changes whose events were lost.
   rescan_seconds: 60

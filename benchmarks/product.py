@@ -16,7 +16,7 @@ from benchmarks.processes import Command, run
 
 @dataclass(frozen=True)
 class Filterd:
-    folder: Path  # for its state, so that it has learned only what it is taught here
+    folder: Path  # for its state, so that it has learned only what it is given here
     model: Path | None = None
 
     def command(self, *arguments: str | Path) -> Command:

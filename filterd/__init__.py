@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Classifier", "Config", "FilterdError", "Reason", "Verdict", "load_config"]
 
-_MODULES = ("errors", "config", "verdict", "classifier")
+_MODULES = ("errors", "verdict", "config", "classifier")
 
 
 def __getattr__(name: str) -> object:

@@ -1,12 +1,15 @@
-"""Socket addresses and networks, as settings spell them."""
+"""Socket addresses, networks and senders, as settings spell them."""
 
 import ipaddress
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 _HOST_AND_PORT = re.compile(r"(?:inet:)?(?:\[([^\]\s]+)\]|([\w.-]+)):(\d{1,5})")
+_SENDER = re.compile(r"""(?:([^\s@<>*,;:"()]+)@|@|\*@)?((?:[\w-]{1,63}\.)*[\w-]{1,63})""")
+_WITHOUT_PROOF = "unauthenticated"
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class Address:
         found = _HOST_AND_PORT.fullmatch(text)
         if not found or int(found[3]) > 65535:
             raise ValueError(f"{text!r} is not HOST:PORT or unix:PATH")
-        return cls(found[1] or found[2], int(found[3]))
+        try:
+            (host := found[1] or found[2]).encode("idna")  # as the socket library will
+        except UnicodeError:
+            raise ValueError(f"{text!r} has no valid host name") from None
+        return cls(host, int(found[3]))
 
     @property
     def is_local(self) -> bool:
@@ -50,10 +57,46 @@ class Network:
 LOOPBACK = (Network.parse("127.0.0.0/8"), Network.parse("::1/128"))
 
 
-def in_networks(host: str, networks: Iterable[Network]) -> bool:
+@lru_cache(maxsize=1024)
+def _ip_address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
     try:
-        address = ipaddress.ip_address(host)
+        address = ipaddress.ip_address(text)
     except ValueError:
-        return False
-    address = getattr(address, "ipv4_mapped", None) or address
-    return any(address in network.addresses for network in networks)
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+def ip_address_in(text: str) -> str | None:
+    """In its one standard spelling, from the ways in which mail servers write one."""
+    address = _ip_address(text[:60].lower().removeprefix("ipv6:").partition("%")[0])
+    return str(address) if address else None
+
+
+def in_networks(host: str, networks: Iterable[Network]) -> bool:
+    address = _ip_address(host)
+    return address is not None and any(address in network.addresses for network in networks)
+
+
+@dataclass(frozen=True)
+class SenderEntry:
+    """An address, or a domain with its subdomains."""
+
+    sender: str
+    needs_authentication: bool = True
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        sender, *options = text.lower().split() or [""]
+        found = _SENDER.fullmatch(sender)
+        if not found or options not in ([], [_WITHOUT_PROOF]):
+            raise ValueError(
+                f"{text!r} can never match: write an address or a domain, without wildcards, "
+                f"and after it at most the word {_WITHOUT_PROOF}"
+            )
+        domain = ascii_domain(found[2])
+        return cls(f"{found[1]}@{domain}" if found[1] else domain, not options)
+
+
+def ascii_domain(domain: str) -> str:
+    labels = domain.split(".")
+    return ".".join(x if x.isascii() else "xn--" + x.encode("punycode").decode() for x in labels)

@@ -1,4 +1,4 @@
-"""Raw messages in, verdicts out. Every front end scores through this."""
+"""Messages in, verdicts out, a batch at a time. The pipeline and scans both score through this."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,20 +9,24 @@ from filterd.checks.authentication_results import authenticate
 from filterd.checks.domains import Popularity, suffix_lists
 from filterd.checks.facts import find_facts
 from filterd.config import Config
-from filterd.learning.features import Example
+from filterd.learning.features import Example, features_in
 from filterd.learning.lessons import Label, Lesson, lesson
 from filterd.learning.model import LocalModel
+from filterd.mail.limits import Depth
 from filterd.mail.message import Message, read_message
 from filterd.policy import Policy
 from filterd.scoring.bundle import Bundle
 from filterd.scoring.engine import OnnxNetwork
 from filterd.scoring.evidence import Evidence
 from filterd.scoring.fusion import Fusion
-from filterd.scoring.pictures import Picture, PictureScorer
+from filterd.scoring.pictures import PictureScorer, unscored
 from filterd.scoring.text import Accelerator, TextScorer, text_encoder
 from filterd.scoring.tokens import Hashes, network_text, tokenize
-from filterd.state.lessons import LearnedState
-from filterd.verdict import Reason, Verdict, probability
+from filterd.state.lessons import LearnedStates
+from filterd.submission import Submission
+from filterd.verdict import Picture, Reason, Verdict, largest_first, probability
+
+Messages = Sequence[bytes | Submission]
 
 
 class Classifier:
@@ -35,16 +39,15 @@ class Classifier:
         gpu: Accelerator | None = None,
         local: LocalModel | None = None,
     ) -> None:
-        """`local` stands in for what the state directory has learned."""
+        """`local` stands in for what the site has learned."""
         self.config = config = config or Config()
         bundle = Bundle(config.model)
-        self.threshold = config.threshold or bundle.manifest.threshold
-        self.learned = LearnedState(config.state_directory)
+        self.learned = LearnedStates(config.state_directory)
         self._text = TextScorer(text_encoder(bundle), OnnxNetwork(bundle, "text"), gpu)
         side, image = bundle.manifest.image.side, OnnxNetwork(bundle, "image")
         self._pictures = PictureScorer(side, image, gpu)
         self._popularity = Popularity(*bundle.arrays("domains.npz", "established", "brands"))
-        self._fusion = Fusion(bundle.manifest, config.threshold)
+        self.fusion = Fusion(bundle.manifest, config.threshold)
         self._policy = Policy(config.allow, config.block)
         self._trusted_ids = frozenset(name.lower() for name in config.trusted_authserv_ids)
         self._anchors = bundle.arrays("anchors.npz", "features", "ends", "signs")
@@ -56,28 +59,52 @@ class Classifier:
         self.classify([b"Subject: warm up\n\n"])
         image({"pixels": np.zeros((1, side, side, 3), np.uint8)})
 
-    def classify(self, raws: Sequence[bytes], local: LocalModel | None = None) -> list[Verdict]:
-        """A verdict for each message, perhaps by someone else's `local` model."""
-        local = local or self._local or self.learned.model()
-        return [self._verdict(*pair, local) for pair in zip(raws, self.examine(raws), strict=True)]
+    @property
+    def threshold(self) -> float:
+        """The `score` from which a message is spam."""
+        return probability(self.config.required_points - self.fusion.even_points)
 
-    def examine(self, raws: Sequence[bytes]) -> list[Evidence]:
-        messages = [read_message(raw) for raw in raws]
-        tokens = tokenize([network_text(message) for message in messages])
-        text = self._text.log_odds(tokens).tolist()
-        pictures = self._pictures.score([message.pictures for message in messages])
-        return list(map(self._evidence, messages, tokens.words_by_text(), text, pictures))
-
-    def lessons(self, raws: Sequence[bytes], label: Label) -> list[Lesson]:
-        return [lesson(evidence, label) for evidence in self.examine(raws)]
-
-    def teach(self, lessons: Sequence[Lesson], state: LearnedState | None = None) -> Counter[str]:
-        features, ends, signs = self._anchors
-        anchors = [
-            Example(b"anchor %d" % number, int(signs[number]), 0.0, own)
-            for number, own in enumerate(np.split(features, ends[:-1]))
+    def classify(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Verdict]:
+        submissions = self._submissions(messages)
+        site = self._local or self.learned.site.model()
+        own = {
+            maildir: [self.learned.of(maildir).model()] if maildir else []
+            for maildir in {submission.maildir for submission in submissions}
+        }
+        return [
+            self._verdict(submission, evidence, [site, *own[submission.maildir]])
+            for submission, evidence in zip(
+                submissions, self._examine(submissions, depth), strict=True
+            )
         ]
-        return (state or self.learned).teach(lessons, anchors, self.config.learning.max_messages)
+
+    def lessons(
+        self, messages: Messages, label: Label, *, depth: Depth = Depth.EVERYTHING
+    ) -> list[Lesson]:
+        submissions, lessons = self._submissions(messages), []
+        for submission, evidence in zip(
+            submissions, self._examine(submissions, depth), strict=True
+        ):
+            # A lesson's strength follows from how wrong the points were without the model that
+            # it goes into. A maildir's model comes on top of the site's.
+            points = evidence.points
+            if submission.maildir:
+                points += self.learned.site.model().points(features_in(evidence))
+            lessons.append(lesson(evidence, label, points - self.config.required_points))
+        return lessons
+
+    def learn(self, lessons: Sequence[Lesson], maildir: str | None = None) -> Counter[str]:
+        """Counts those that were "new", "corrected" and "known"."""
+        features, ends, signs = self._anchors
+        anchors = (
+            Example(b"anchor %d" % number, int(signs[number]), 0.0, features[start:end])
+            for number, (start, end) in enumerate(zip([0, *ends[:-1]], ends, strict=True))
+        )
+        return self.learned.of(maildir).learn(lessons, anchors, self.config.learning.max_messages)
+
+    def forget(self, lessons: Sequence[Lesson], maildir: str | None = None) -> Counter[str]:
+        """Counts those that were "forgotten" and "unknown"."""
+        return self.learned.of(maildir).forget(lessons)
 
     def word_points(self, message: Message) -> dict[str, float]:
         """What each word adds to the points for the wording."""
@@ -85,33 +112,54 @@ class Classifier:
         scale = self.manifest.fusion.text
         return {word: weight * scale for word, weight in weights.items()}
 
+    def _submissions(self, messages: Messages) -> list[Submission]:
+        relays = self.config.trusted_relays
+        return [
+            it if isinstance(it, Submission) else Submission(it, relays=relays) for it in messages
+        ]
+
+    def _examine(self, submissions: list[Submission], depth: Depth) -> list[Evidence]:
+        messages = [read_message(submission.raw, depth) for submission in submissions]
+        tokens = tokenize([network_text(message) for message in messages])
+        text = self._text.log_odds(tokens).tolist()
+        if depth is Depth.EVERYTHING:
+            pictures = self._pictures.score([message.pictures for message in messages])
+        else:
+            pictures = [[unscored(it, "too costly to read") for it in m.pictures] for m in messages]
+        return list(map(self._evidence, messages, tokens.words_by_text(), text, pictures))
+
     def _evidence(
         self, message: Message, words: Hashes, text: float, pictures: list[Picture]
     ) -> Evidence:
         authentication = authenticate(message, self._trusted_ids)
         qr_links = [link for picture in pictures for link in picture.qr_links]
         facts = find_facts(message, qr_links, authentication, self._popularity)
-        reasons = self._fusion.reasons(message, text, facts, pictures)
+        reasons = self.fusion.reasons(message, text, facts, pictures)
         return Evidence(message, words, text, pictures, authentication, facts, reasons)
 
-    def _verdict(self, raw: bytes, evidence: Evidence, local: LocalModel) -> Verdict:
+    def _verdict(
+        self, submission: Submission, evidence: Evidence, models: list[LocalModel]
+    ) -> Verdict:
         message, reasons = evidence.message, evidence.reasons
-        learned = 0 if local.is_empty else local.points(evidence.features())
-        if learned > 0:
-            reasons.append(Reason("LEARNED_SPAM", learned, "it is like spam that you taught"))
-        elif learned < 0:
-            reasons.append(Reason("LEARNED_HAM", learned, "it is like good mail that you taught"))
-        if ruling := self._policy.ruling(raw, message, evidence.authentication):
+        if models := [model for model in models if not model.is_empty]:
+            features = features_in(evidence)
+            learned = sum(model.points(features) for model in models)
+            if learned > 0:
+                reasons.append(Reason("LEARNED_SPAM", learned, "it is like spam that was learned"))
+            elif learned < 0:
+                reasons.append(Reason("LEARNED_HAM", learned, "it is like ham that was learned"))
+        if ruling := self._policy.ruling(submission.raw, message, evidence.authentication):
             reasons.append(ruling)
-        reasons.sort(key=lambda reason: -abs(reason.points))
-        points = evidence.points
+        reasons = largest_first(reasons)
         return Verdict(
-            probability(points - self._fusion.shift),
-            points,
-            probability(evidence.text_log_odds),
+            sum(reason.points for reason in reasons),
             reasons,
+            self.config.required_points,
+            self.fusion.even_points,
+            probability(evidence.text_log_odds),
             evidence.pictures,
             message.header("message-id"),
             message.header("from"),
             message.subject,
+            message.depth is Depth.EVERYTHING,
         )

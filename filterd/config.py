@@ -1,17 +1,19 @@
 """Settings. `config.yaml` documents each one, and a test keeps it in step with this file."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from filterd.addresses import LOOPBACK, Address, Network
-from filterd.errors import FilterdError
-from filterd.policy import Entry
-from filterd.schema import Between, SchemaError, build
+from filterd.addresses import LOOPBACK, Address, Network, SenderEntry
+from filterd.errors import ConfigError
+from filterd.schema import Between, SchemaError, brief, build, is_path
+from filterd.verdict import REQUIRED_POINTS
 
+_LARGEST_FILE = 16 << 20
 _Seconds = Annotated[float, Between(0.001, 86_400)]
-_SpamPoints = Annotated[float, Between(5, 10_000)]
+_SpamPoints = Annotated[float, Between(0.1, 10_000)]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Limits:
     recipients: Annotated[int, Between(1, 100_000)] = 1000
     connections: Annotated[int, Between(1, 100_000)] = 1000
     idle_seconds: _Seconds = 300.0
+    cpu_seconds: Annotated[float, Between(0.5, 600)] = 1.0
+    memory_bytes: Annotated[int, Between(64 << 20, 1 << 40)] = 250 << 20
 
     def __post_init__(self) -> None:
         if self.buffered_bytes < self.message_bytes:
@@ -87,6 +91,10 @@ class Watch:
     learn: bool = True
     rescan_seconds: _Seconds = 60.0
 
+    def __post_init__(self) -> None:
+        if bad := [pattern for pattern in self.maildirs if not (pattern and is_path(pattern))]:
+            raise SchemaError(f"watch.maildirs must hold paths, not {bad[0]!r}")
+
 
 @dataclass(frozen=True)
 class Quarantine:
@@ -104,15 +112,18 @@ class Metrics:
 
 @dataclass(frozen=True)
 class Config:
-    version: Literal[1] = 1
+    version: Literal[1, 2] | None = None
     model: Path | None = None
     state_dir: Path | None = None
+    required_points: Annotated[float, Between(0.1, 100)] = REQUIRED_POINTS
+    # Format 1's way to say it: a probability, which shifts all points so that 5 is still the line.
     threshold: Annotated[float, Between(0.000001, 0.999999)] | None = None
     workers: Annotated[int, Between(1, 1024)] | None = None
     device: Literal["auto", "cpu", "gpu"] = "auto"
     trusted_authserv_ids: tuple[str, ...] = ()
-    allow: tuple[Entry, ...] = ()
-    block: tuple[Entry, ...] = ()
+    trusted_relays: tuple[Network, ...] = ()
+    allow: tuple[SenderEntry, ...] = ()
+    block: tuple[SenderEntry, ...] = ()
     learning: Learning = field(default_factory=Learning)
     actions: Actions = field(default_factory=Actions)
     limits: Limits = field(default_factory=Limits)
@@ -124,6 +135,7 @@ class Config:
     metrics: Metrics = field(default_factory=Metrics)
 
     def __post_init__(self) -> None:
+        self._check_points()
         blocked = {entry.sender for entry in self.block}
         for entry in self.allow:
             if entry.sender in blocked:
@@ -133,6 +145,16 @@ class Config:
                     f"allow: {entry.sender} can never match, as it needs a trusted authentication "
                     f'pass: set trusted_authserv_ids, or write "{entry.sender} unauthenticated"'
                 )
+
+    def _check_points(self) -> None:
+        required = self.required_points
+        if round(required, 1) != required:  # as headers show it
+            raise SchemaError(f"required_points may have one decimal place, not {required}")
+        if self.threshold and (self.version == 2 or required != REQUIRED_POINTS):
+            raise SchemaError("threshold belongs to version 1: give only required_points")
+        for name in ("quarantine_points", "reject_points"):
+            if (getattr(self.actions, name) or required) < required:
+                raise SchemaError(f"actions.{name} must be at least required_points, {required}")
 
     @property
     def state_directory(self) -> Path:
@@ -156,14 +178,28 @@ def load_config(path: Path | None) -> Config:
     class Loader(yaml.SafeLoader):
         def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
             # YAML lets a second `block:` silently replace the first.
-            keys = [str(key.value) for key, _ in node.value]
-            if repeated := [key for key in keys if keys.count(key) > 1]:
+            keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+            if repeated := [key for key, count in keys.items() if count > 1]:
                 raise SchemaError(f"{repeated[0]} is given twice")
             return super().construct_mapping(node, deep)
 
+        def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+            try:
+                return super().construct_object(node, deep)
+            except (ValueError, LookupError, AttributeError) as error:  # such as 2027-13-45
+                kind, line = node.tag.rpartition(":")[2], node.start_mark.line + 1
+                raise SchemaError(
+                    f"line {line}: {brief(node.value)} is read as a {kind}, but is not a valid one"
+                ) from error
+
     try:
-        return build(Config, yaml.load(path.read_bytes(), Loader))
+        with Path(path).open("rb") as file:
+            if len(text := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
+                raise SchemaError(f"it is larger than {_LARGEST_FILE >> 20} MiB")
+        return build(Config, yaml.load(text, Loader))
     except OSError as error:
-        raise FilterdError(f"{path}: {error.strerror}") from error
-    except (yaml.YAMLError, SchemaError) as error:
-        raise FilterdError(f"{path}: {' '.join(str(error).split())}") from error
+        raise ConfigError(f"{path}: {error.strerror}") from error
+    except RecursionError as error:
+        raise ConfigError(f"{path}: it is nested too deeply") from error
+    except (yaml.YAMLError, SchemaError, ValueError, TypeError) as error:
+        raise ConfigError(f"{path}: {' '.join(str(error).split())}") from error

@@ -1,9 +1,10 @@
-"""What to do with a scored message. The front ends carry it out, each in its own protocol."""
+"""What to do with a message. The front ends carry it out, each in its own protocol."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from filterd.config import Actions
+from filterd.config import Config
+from filterd.errors import FilterdError
 from filterd.verdict import Verdict, verdict_headers
 
 Action = Literal["deliver", "quarantine", "reject", "defer"]
@@ -12,20 +13,36 @@ Action = Literal["deliver", "quarantine", "reject", "defer"]
 @dataclass(frozen=True, slots=True)
 class Decision:
     action: Action
-    verdict: Verdict | None  # None if scoring failed
+    required_points: float
+    verdict: Verdict | None = None  # None if it could not be scored
     subject_prefix: str | None = None
+    quarantine_id: str | None = None  # once it is safely stored
+    error: FilterdError | None = None  # why it is unscanned or deferred
 
     @property
     def headers(self) -> list[tuple[str, str]]:
-        return self.verdict.headers() if self.verdict else verdict_headers(0, ["UNSCANNED"])
+        if self.verdict:
+            return self.verdict.headers()
+        return verdict_headers(0, ["UNSCANNED"], self.required_points)
 
 
-def decide(verdict: Verdict | None, actions: Actions) -> Decision:
-    if verdict is None:
-        return Decision("defer" if actions.on_failure == "defer" else "deliver", None)
+def decide(verdict: Verdict, config: Config, may_quarantine: bool, may_reject: bool) -> Decision:
+    """The severest action that the points call for and the front end is able to take."""
+    actions = config.actions
+    is_unwanted = _reaches(verdict, actions.reject_points)
     action: Action = "deliver"
-    if actions.reject_points is not None and verdict.points >= actions.reject_points:
+    if is_unwanted and may_reject:
         action = "reject"
-    elif actions.quarantine_points is not None and verdict.points >= actions.quarantine_points:
+    elif may_quarantine and (is_unwanted or _reaches(verdict, actions.quarantine_points)):
         action = "quarantine"
-    return Decision(action, verdict, actions.subject_prefix if verdict.is_spam else None)
+    prefix = actions.subject_prefix if verdict.is_spam else None
+    return Decision(action, config.required_points, verdict, prefix)
+
+
+def unscanned(error: FilterdError, config: Config) -> Decision:
+    action: Action = "defer" if config.actions.on_failure == "defer" else "deliver"
+    return Decision(action, config.required_points, error=error)
+
+
+def _reaches(verdict: Verdict, points: float | None) -> bool:
+    return points is not None and verdict.points >= points

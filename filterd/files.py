@@ -1,9 +1,9 @@
 """Files that appear whole or not at all, and never in another file's place unasked."""
 
 import os
-import tempfile
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -16,23 +16,45 @@ PARTIAL_PREFIX = ".filterd-"
 def new_file(path: Path, overwrite: bool = False, is_state: bool = False) -> Iterator[IO[bytes]]:
     """A file readable by its owner alone, which takes its name once it is synced to disk."""
     _check_free(path, overwrite)
+    partial = path.with_name(PARTIAL_PREFIX + secrets.token_hex(8))
     try:
-        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=PARTIAL_PREFIX)
-    except OSError as error:
-        raise FilterdError(f"cannot write {path}: {error.strerror}") from error
-    partial = Path(name)
-    try:
+        try:
+            descriptor, is_named = _open_partial(partial)
+        except OSError as error:
+            raise FilterdError(f"cannot write {path}: {error.strerror}") from error
         with os.fdopen(descriptor, "wb") as file:
             if is_state:
-                inherit_owner(partial)
+                _inherit_owner(descriptor, path.parent)
             yield file
             file.flush()
             os.fsync(descriptor)
+            if not is_named:  # with a dir_fd, which is not used, Python has the link followed
+                os.link(f"/proc/self/fd/{descriptor}", partial, src_dir_fd=descriptor)
         _check_free(path, overwrite)
         partial.replace(path)
         sync_folder(path.parent)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _open_partial(partial: Path) -> tuple[int, bool]:
+    """Without a name where that can be done, so that not even SIGKILL leaves any of it behind."""
+    if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(partial.parent, os.O_TMPFILE | os.O_WRONLY, 0o600), False
+    return os.open(partial, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), True
+
+
+def open_private(path: Path) -> int:
+    """A descriptor of a file in a state directory, which is made, with its folders, if need be."""
+    make_private_folder(path.parent)
+    try:
+        descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+    except FileExistsError:
+        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+    _inherit_owner(descriptor, path.parent)
+    return descriptor
 
 
 def make_private_folder(folder: Path) -> None:
@@ -40,15 +62,15 @@ def make_private_folder(folder: Path) -> None:
     if not folder.is_dir():
         make_private_folder(folder.parent)
         folder.mkdir(0o700, exist_ok=True)
-        inherit_owner(folder)
+        _inherit_owner(folder, folder.parent)
         sync_folder(folder.parent)
 
 
-def inherit_owner(path: Path) -> None:
+def _inherit_owner(made: int | Path, folder: Path) -> None:
     """What root makes in a service's state directory must stay usable by that service."""
     if os.geteuid() == 0:
-        owner = path.parent.stat()
-        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        owner = folder.stat()
+        os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=isinstance(made, int))
 
 
 def sync_folder(folder: Path) -> None:

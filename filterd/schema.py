@@ -1,6 +1,9 @@
 """Building dataclasses from parsed YAML or JSON, with errors that name the key."""
 
 import math
+import os
+import reprlib
+import sys
 from dataclasses import MISSING, fields, is_dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -23,6 +26,13 @@ class Between(NamedTuple):
     high: float
 
 
+def brief(value: object) -> str:
+    """A few YAML aliases can stand for a value that would take gigabytes to write out."""
+    writer = reprlib.Repr()
+    writer.maxlevel, writer.maxstring = 2, 80
+    return writer.repr(value)
+
+
 def build(kind: type[T], value: object) -> T:
     """A class with a `parse` method is built from text by it, and may raise ValueError."""
     return cast(T, _build(kind, value, ""))
@@ -33,7 +43,7 @@ def _build(kind: Any, value: object, key: str) -> object:
 
     def expect(holds: bool, what: str) -> None:
         if not holds:
-            raise SchemaError(f"{key or 'the file'} must be {what}, not {value!r}")
+            raise SchemaError(f"{key or 'the file'} must be {what}, not {brief(value)}")
 
     if origin in (UnionType, Union):
         (inner,) = (argument for argument in arguments if argument is not NoneType)
@@ -43,7 +53,7 @@ def _build(kind: Any, value: object, key: str) -> object:
         expect(low <= number <= high, f"between {low} and {high}")
         return number
     if origin is Literal:
-        expect(value in arguments, "one of " + ", ".join(map(str, arguments)))
+        expect(value in arguments and value is not True, "one of " + ", ".join(map(str, arguments)))
         return value
     if origin is tuple:
         expect(isinstance(value, list | None), "a list")
@@ -53,8 +63,11 @@ def _build(kind: Any, value: object, key: str) -> object:
         items = cast(dict[str, object], value).items()
         return {name: _build(arguments[1], item, f"{key}.{name}") for name, item in items}
     if kind is Path:
-        expect(isinstance(value, str) and value != "", "a path")
-        return Path(str(value)).expanduser()
+        expect(isinstance(value, str) and value != "" and is_path(value), "a path")
+        try:
+            return Path(str(value)).expanduser()
+        except RuntimeError:
+            raise SchemaError(f"{key}: {brief(value)} names a user who does not exist") from None
     if hasattr(kind, "parse"):
         expect(isinstance(value, str), "text")
         try:
@@ -65,10 +78,17 @@ def _build(kind: Any, value: object, key: str) -> object:
         expect(isinstance(value, dict | None), "a mapping of keys to values")
         return _build_dataclass(kind, cast(dict[str, object], value or {}), key and key + ".")
     if kind is float and type(value) is int:
-        value = float(value)
+        value = float(value) if abs(value) < sys.float_info.max else math.inf
     expect(type(value) is kind, _WORDS_FOR[kind])
     expect(not isinstance(value, float) or math.isfinite(value), "finite")
     return value
+
+
+def is_path(text: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(text)
+    except UnicodeError:
+        return False
 
 
 def _build_dataclass(kind: Any, given: dict[str, object], prefix: str) -> object:

@@ -1,12 +1,11 @@
-"""The outcome for one message, and its form as mail headers."""
+"""What filterd makes of one message, and its form as mail headers."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from filterd.scoring.pictures import Picture
-
-REQUIRED_POINTS = 5.0
+REQUIRED_POINTS = 5.0  # where a model's own threshold lies, and the default of required_points
 _MOST_STARS = 50
 
 
@@ -20,25 +19,40 @@ class Reason(NamedTuple):
 
 
 @dataclass(slots=True)
+class Picture:
+    format: str
+    size: tuple[int, int] | None = None
+    log_odds: float | None = None
+    unscored_because: str | None = None
+    qr_links: tuple[str, ...] = ()
+    pixels_decoded: int = 0
+
+
+@dataclass(slots=True)
 class Verdict:
-    score: float
-    """From 0 to 1: how likely it is spam, if spam and ham arrive equally often."""
-    points: float
-    """The sum of the reasons' points: the score's log-odds, shifted to put the threshold at 5."""
+    points: float  # the sum of the reasons' points, each of which is a unit of log-odds
+    reasons: list[Reason]  # largest first
+    required_points: float
+    even_points: float  # at which spam and good mail are equally likely
     text_score: float
-    reasons: list[Reason]
     pictures: list[Picture]
     message_id: str
     sender: str
     subject: str
+    is_complete: bool = True  # or else some of it could not be read within its budget
 
     @property
     def is_spam(self) -> bool:
-        return self.points >= REQUIRED_POINTS
+        return self.points >= self.required_points
 
     @property
     def label(self) -> str:
         return "spam" if self.is_spam else "ham"
+
+    @property
+    def score(self) -> float:
+        """From 0 to 1: how likely it is spam, if spam and ham arrive equally often."""
+        return probability(self.points - self.even_points)
 
     @property
     def image_score(self) -> float | None:
@@ -46,31 +60,43 @@ class Verdict:
         return probability(max(scored)) if scored else None
 
     @property
+    def tests(self) -> list[str]:
+        return [reason.name for reason in self.reasons]
+
+    @property
     def shown_points(self) -> str:
-        return _shown(self.points)
+        return shown(self.points)
+
+    def plus(self, findings: Sequence[Reason]) -> "Verdict":
+        reasons = largest_first([*self.reasons, *findings])
+        return replace(self, points=sum(reason.points for reason in reasons), reasons=reasons)
 
     def headers(self) -> list[tuple[str, str]]:
-        return verdict_headers(self.points, [reason.name for reason in self.reasons])
+        return verdict_headers(self.points, self.tests, self.required_points)
 
 
-def verdict_headers(points: float, tests: list[str]) -> list[tuple[str, str]]:
+def largest_first(reasons: list[Reason]) -> list[Reason]:
+    return sorted(reasons, key=lambda reason: -abs(reason.points))
+
+
+def verdict_headers(
+    points: float, tests: list[str], required_points: float = REQUIRED_POINTS
+) -> list[tuple[str, str]]:
     """ASCII, with nothing copied from the message. A folded value holds a newline."""
-    is_spam, shown = points >= REQUIRED_POINTS, _shown(points)
+    is_spam, score = points >= required_points, shown(points)
     folded = ",\n\t".join(",".join(tests[at : at + 3]) for at in range(0, len(tests), 3))
-    status = (
-        f"{'Yes' if is_spam else 'No'}, score={shown} required={REQUIRED_POINTS} tests={folded}"
-    )
+    status = f"{'Yes' if is_spam else 'No'}, score={score} required={required_points:.1f}"
     return [
         # Only on spam, as SpamAssassin writes it: spamass-milter takes any such header for a yes.
         *[("X-Spam-Flag", "YES")] * is_spam,
-        ("X-Spam-Score", shown),
+        ("X-Spam-Score", score),
         ("X-Spam-Level", "*" * min(int(points), _MOST_STARS)),
-        ("X-Spam-Status", status),
+        ("X-Spam-Status", f"{status} tests={folded}"),
     ]
 
 
-def _shown(points: float) -> str:
-    """Rounded down, so that ham never shows 5.0."""
+def shown(points: float) -> str:
+    """Rounded down, so that ham never shows the required points."""
     return f"{math.floor(points * 10) / 10:.1f}"
 
 

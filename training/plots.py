@@ -7,8 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from filterd.verdict import REQUIRED_POINTS
-
 
 def training_curves(history: dict[str, list[float]]) -> bytes:
     figure = Figure((10, 4), layout="constrained")
@@ -22,7 +20,7 @@ def training_curves(history: dict[str, list[float]]) -> bytes:
     return _png(figure)
 
 
-def roc_and_scores(ham: NDArray[np.float64], spam: NDArray[np.float64]) -> bytes:
+def roc_and_scores(ham: NDArray[np.float64], spam: NDArray[np.float64], required: float) -> bytes:
     """From the points of each message."""
     figure = Figure((11, 4.5), layout="constrained")
     roc, spread = figure.subplots(1, 2)
@@ -30,14 +28,14 @@ def roc_and_scores(ham: NDArray[np.float64], spam: NDArray[np.float64]) -> bytes
     caught = 1 - np.searchsorted(np.sort(spam), cuts, side="right") / len(spam)
     least = 0.5 / len(ham)  # stands for zero on the logarithmic axis
     roc.step(np.maximum(np.arange(len(ham)) / len(ham), least), caught, where="post")
-    flagged = max(float(np.mean(ham >= REQUIRED_POINTS)), least)
-    roc.plot(flagged, np.mean(spam >= REQUIRED_POINTS), "o", label="at the threshold")
+    flagged = max(float(np.mean(ham >= required)), least)
+    roc.plot(flagged, np.mean(spam >= required), "o", label="at the threshold")
     roc.set(xscale="log", xlabel="share of ham flagged", ylabel="share of spam caught", title="ROC")
     roc.grid(alpha=0.3)
     for points, label in ((ham, "ham"), (spam, "spam")):
         spread.hist(points.clip(-15, 25), np.arange(-15, 25.5, 0.5), alpha=0.6, label=label)
-    spread.axvline(REQUIRED_POINTS, color="black", ls=":", label="threshold")
-    spread.set(xlabel="points", ylabel="messages", yscale="log", title="Scores")
+    spread.axvline(required, color="black", ls=":", label="threshold")
+    spread.set(xlabel="points", ylabel="messages", yscale="log", title="Points")
     roc.legend(loc="lower right")
     spread.legend()
     return _png(figure)

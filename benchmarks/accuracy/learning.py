@@ -1,4 +1,4 @@
-"""What `filterd learn` adds, beside bogofilter taught the same messages."""
+"""What `filterd learn` adds, beside bogofilter learning the same messages."""
 
 import random
 from collections import defaultdict
@@ -13,9 +13,9 @@ from benchmarks.peers.bogofilter import Bogofilter
 from benchmarks.tables import Target, at_least, at_most, print_heading, print_table
 from filterd.measures import caught_at
 
-_INBOX, _TAUGHT_OF_EACH, _DRAWS = "inbox-2025", 10, 20
-_UNTAUGHT, _TAUGHT = "filterd, untaught", "filterd, taught both"
-_SPAM_ONLY, _BOGOFILTER = "filterd, taught only the spam", "bogofilter, taught both"
+_INBOX, _LEARNED_OF_EACH, _DRAWS = "inbox-2025", 10, 20
+_AS_SHIPPED, _LEARNED = "filterd, as shipped", "filterd, having learned both"
+_SPAM_ONLY, _BOGOFILTER = "filterd, having learned only the spam", "bogofilter, having learned both"
 
 
 def after_the_training_split(trial: Trial) -> list[Target]:
@@ -25,7 +25,7 @@ def after_the_training_split(trial: Trial) -> list[Target]:
         filterd.train(*ham_and_spam(lessons))
         ours = Outcomes(items, filterd.score(paths(items)))
     theirs = peer_outcomes(trial, Bogofilter)
-    print_heading("After learning the training split", f"{len(lessons):,} messages were taught.")
+    print_heading("After learning the training split", f"{len(lessons):,} messages were learned.")
     print_comparison({"filterd": ours, Bogofilter.title(): theirs}, "suite", list(SUITES))
     return [
         at_most(
@@ -50,8 +50,8 @@ def after_a_few_messages(trial: Trial) -> list[Target]:
             draws[name].append(outcomes)
     print_heading(
         "After a few corrections",
-        f"{_TAUGHT_OF_EACH} ham and {_TAUGHT_OF_EACH} spam of {_INBOX} are drawn, and its other "
-        f"{len(inbox) - 2 * _TAUGHT_OF_EACH} messages scored. The mean and range of {count} draws.",
+        f"{_LEARNED_OF_EACH} ham and {_LEARNED_OF_EACH} spam of {_INBOX} are drawn, and its other "
+        f"{len(inbox) - 2 * _LEARNED_OF_EACH} messages scored. The mean and range of {count} draws.",
     )
     print_table(
         ("Filter", "AUC", "Spam caught", "Ham flagged"),
@@ -65,27 +65,27 @@ def after_a_few_messages(trial: Trial) -> list[Target]:
             for name, own in draws.items()
         ),
     )
-    ours, theirs = (fmean(draw.auc for draw in draws[name]) for name in (_TAUGHT, _BOGOFILTER))
-    before, after = (fmean(d.flagged for d in draws[name]) for name in (_UNTAUGHT, _SPAM_ONLY))
+    ours, theirs = (fmean(draw.auc for draw in draws[name]) for name in (_LEARNED, _BOGOFILTER))
+    before, after = (fmean(d.flagged for d in draws[name]) for name in (_AS_SHIPPED, _SPAM_ONLY))
     return [
-        at_least("taught a few: AUC", ours, 0.99, AUC),
-        at_most("taught a few: 1 − AUC (half of bogofilter's)", 1 - ours, (1 - theirs) / 2, AUC),
-        at_most("taught only spam: ham flagged (as untaught)", after, before, PERCENT),
+        at_least("learned a few: AUC", ours, 0.99, AUC),
+        at_most("learned a few: 1 − AUC (half of bogofilter's)", 1 - ours, (1 - theirs) / 2, AUC),
+        at_most("learned only spam: ham flagged (as shipped)", after, before, PERCENT),
     ]
 
 
 def _one_draw(
     trial: Trial, inbox: list[Item], rng: random.Random
 ) -> Iterator[tuple[str, Outcomes]]:
-    ham, spam = (rng.sample(files, _TAUGHT_OF_EACH) for files in ham_and_spam(inbox))
+    ham, spam = (rng.sample(files, _LEARNED_OF_EACH) for files in ham_and_spam(inbox))
     rest = [item for item in inbox if item.path not in ham + spam]
     with trial.untaught_filterd() as filterd:
-        yield _UNTAUGHT, Outcomes(rest, filterd.score(paths(rest)))
+        yield _AS_SHIPPED, Outcomes(rest, filterd.score(paths(rest)))
         filterd.train([], spam)
         yield _SPAM_ONLY, Outcomes(rest, filterd.score(paths(rest)))
     with trial.untaught_filterd() as filterd:
         filterd.train(ham, spam)
-        yield _TAUGHT, Outcomes(rest, filterd.score(paths(rest)))
+        yield _LEARNED, Outcomes(rest, filterd.score(paths(rest)))
     with trial.scratch() as folder:
         bogofilter = Bogofilter(folder)
         bogofilter.train(ham, spam)

@@ -52,7 +52,7 @@ UNKNOWN_SENDERS = (
 
 
 class _Verbatim(Compat32):
-    """Spam's headers are often malformed, and refolding would mend them or fail."""
+    """Spam's headers are often malformed, and refolding would fix them or fail."""
 
     def fold_binary(self, name: str, value: str) -> bytes:
         return f"{name}: {value}\n".encode(errors="surrogateescape")

@@ -15,7 +15,7 @@ SECTIONS = {
     "stores": scanning.stores,
     "kinds": scanning.kinds_of_mail,
     "scaling": scanning.scaling,
-    "learn": learning.teaching,
+    "learn": learning.learning_time,
     "spampd": proxying.beside_spampd,
     "proxy": proxying.beside_rspamd,
     "latency": proxying.added_latency,

@@ -11,12 +11,12 @@ from benchmarks.speed.inputs import preload
 from benchmarks.speed.timing import COMPARISON_HEADINGS, Timing, comparison_rows
 from benchmarks.tables import Target, print_heading, print_table
 
-_TAUGHT = 5000
+_LEARNED = 5000
 
 
-def teaching(bench: Bench) -> list[Target]:
+def learning_time(bench: Bench) -> list[Target]:
     items = read_index(bench.corpus, "mail", "train")
-    ham, spam = ham_and_spam(random.Random(0).sample(items, bench.scaled(_TAUGHT, least=20) + 1))
+    ham, spam = ham_and_spam(random.Random(0).sample(items, bench.scaled(_LEARNED, least=20) + 1))
     rounds = {"from nothing": (ham, spam[1:]), "then one more": ([], spam[:1])}
     rows = []
     with bench.scratch() as folder:
@@ -31,5 +31,5 @@ def teaching(bench: Bench) -> list[Target]:
             timings = Timing("filterd", total, ours), Timing(Bogofilter.title(), total, theirs)
             rows += [[name, *row] for row in comparison_rows(*timings)]
     print_heading("Learning")
-    print_table(("Taught", *COMPARISON_HEADINGS), rows)
+    print_table(("Learned", *COMPARISON_HEADINGS), rows)
     return []

@@ -10,18 +10,20 @@ from filterd.addresses import Address
 from filterd.cli.options import ADDRESS, Settings, with_settings
 from filterd.config import Config
 from filterd.display import printable
-from filterd.doctor.findings import Finding, Level, cause_of, counted
+from filterd.doctor.findings import Finding, Level, counted
 from filterd.doctor.maildirs import check_maildirs
 from filterd.doctor.model import check_model
+from filterd.doctor.reading import check_reading
 from filterd.doctor.servers import check_listeners, check_next_hop
 from filterd.doctor.state import check_state
 from filterd.doctor.trust import check_trust
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, cause_of
 from filterd.mailboxes.sources import Sources
 from filterd.progress import progress_bar
 
 _CHECKS = {
     "model": check_model,
+    "reading": check_reading,
     "state": check_state,
     "servers": check_listeners,
     "next hop": check_next_hop,
@@ -36,7 +38,7 @@ _LEVEL_WIDTH, _SUBJECT_WIDTH = 9, 12
 @click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="Try this next hop.")
 @with_settings
 def doctor(settings: Settings, paths: tuple[str, ...], relay: Address | None) -> None:
-    """Check the setup, and say how to mend what is wrong.
+    """Check the setup, and say how to fix what is wrong.
 
     It sends no mail and changes nothing. Given PATHs of mail that your server
     received, it also suggests trusted_authserv_ids.
@@ -81,7 +83,7 @@ def _trust(
         text = "give the PATH of an inbox to have trusted_authserv_ids suggested or checked"
         yield Finding(Level.SKIPPED, "trust", text)
         return
-    yield from check_trust(_raws(sources), config.trusted_authserv_ids)
+    yield from check_trust(_raws(sources), config.trusted_authserv_ids, config.trusted_relays)
     if unread:
         text = f"{counted(len(unread), 'file')} left out, the first being {unread[0]}"
         yield Finding(Level.WARNING, "trust", text)

@@ -19,7 +19,6 @@ from filterd.frontends.scan.scanning import classify_all
 from filterd.mailboxes.sources import Sources
 from filterd.measures import Estimate, Scores, summarize
 from filterd.progress import progress_bar
-from filterd.verdict import REQUIRED_POINTS
 
 _TITLES = {
     "spam_caught": "Spam caught",
@@ -62,6 +61,7 @@ def evaluate(
         require_extra("train", "--plot", "matplotlib")
     sources = {(label, path): Sources([path]) for label in ("ham", "spam") for path in paths[label]}
     classifier = Classifier(settings.load())
+    required = classifier.config.required_points
     with ExitStack() as stack:
         picture = plot and stack.enter_context(new_file(plot, overwrite))
         advance = stack.enter_context(progress_bar("Scoring", lambda: None))
@@ -77,12 +77,13 @@ def evaluate(
         if picture:
             from filterd.training.plots import roc_and_scores
 
-            picture.write(roc_and_scores(*_points(results)))
-    report = _figures(results) | {
+            picture.write(roc_and_scores(*_points(results), required))
+    report = _figures(results, required) | {
+        "required_points": required,
         "threshold": classifier.threshold,
-        "sources": {name: _figures(group) for name, group in _by_source(results).items()},
-        "flagged_ham": _mistakes(results, "ham", worst),
-        "missed_spam": _mistakes(results, "spam", worst),
+        "sources": {name: _figures(group, required) for name, group in _by_source(results).items()},
+        "flagged_ham": _mistakes(results, "ham", required)[:worst],
+        "missed_spam": _mistakes(results, "spam", required)[:worst],
     }
     print(json.dumps(report, indent=2) if form == "json" else _as_text(report))
 
@@ -92,9 +93,9 @@ def _points(results: list[_Result]) -> tuple[Scores, Scores]:
     return ham, spam
 
 
-def _figures(results: list[_Result]) -> dict[str, Any]:
+def _figures(results: list[_Result], required: float) -> dict[str, Any]:
     ham, spam = _points(results)
-    estimates = summarize(ham, spam, REQUIRED_POINTS)
+    estimates = summarize(ham, spam, required)
     return {"ham": len(ham), "spam": len(spam)} | {k: e._asdict() for k, e in estimates.items()}
 
 
@@ -108,14 +109,12 @@ def _by_source(results: list[_Result]) -> dict[str, list[_Result]]:
     return by_prefix if len(by_prefix) <= _MOST_SOURCES else by_path
 
 
-def _mistakes(results: list[_Result], label: str, count: int) -> list[dict[str, Any]]:
-    wrong = [
-        r for r in results if r.label == label and (r.points < REQUIRED_POINTS) == (label == "spam")
-    ]
-    wrong.sort(key=lambda result: -abs(result.points - REQUIRED_POINTS))
+def _mistakes(results: list[_Result], label: str, required: float) -> list[dict[str, Any]]:
+    wrong = [r for r in results if r.label == label and (r.points < required) == (label == "spam")]
+    wrong.sort(key=lambda result: -abs(result.points - required))
     return [
         {"source": r.source, "index": r.position, "points": r.points, "subject": r.subject}
-        for r in wrong[:count]
+        for r in wrong
     ]
 
 

@@ -11,10 +11,12 @@ from filterd.cli.options import Settings, with_settings
 from filterd.cli.rows import row
 from filterd.display import printable
 from filterd.errors import FilterdError
-from filterd.mail.message import read_message
+from filterd.mail.limits import Depth
+from filterd.mail.message import Message, read_message
 from filterd.mailboxes.sources import Sources, StoredMessage
-from filterd.scoring.pictures import Picture
-from filterd.verdict import REQUIRED_POINTS, Verdict, probability
+from filterd.runtime.pool import run_once
+from filterd.submission import Submission
+from filterd.verdict import Picture, Verdict, probability
 
 _WORDS_SHOWN = 12
 
@@ -28,21 +30,30 @@ def explain(settings: Settings, file: str, form: str, index: int | None) -> None
     """Show what was read from one message, and why it scored so."""
     stored = _one_message(file, index)
     classifier = Classifier(settings.load())
-    (verdict,) = classifier.classify([stored.raw])
-    message = read_message(stored.raw)
-    words = sorted(classifier.word_points(message).items(), key=lambda entry: -abs(entry[1]))
+    submission = Submission(stored.raw, relays=classifier.config.trusted_relays)
+    verdict, message, word_points = run_once(_examine, classifier, classifier.config, submission)
+    words = sorted(word_points.items(), key=lambda entry: -abs(entry[1]))
     report = row(stored.source, stored.position, verdict) | {
-        "points": verdict.points,
+        "required_points": verdict.required_points,
         "threshold": classifier.threshold,
+        "origin": submission.origin._asdict(),
         "text": message.text,
         "hidden_text": message.hidden_text,
         "links": [link._asdict() for link in message.links],
         "attachments": message.attachments,
         "images": [_describe(picture) for picture in verdict.pictures],
         "words": [{"word": word, "points": points} for word, points in words[:_WORDS_SHOWN]],
-        "cut_short": message.cut_short,
+        "cut_short": message.cut_short or not verdict.is_complete,
     }
     print(json.dumps(report, indent=2) if form == "json" else _as_text(report, verdict))
+
+
+def _examine(
+    classifier: Classifier, submissions: list[Submission], *, depth: Depth
+) -> list[tuple[Verdict, Message, dict[str, float]]]:
+    messages = [read_message(submission.raw, depth) for submission in submissions]
+    verdicts = classifier.classify(submissions, depth=depth)
+    return list(zip(verdicts, messages, map(classifier.word_points, messages), strict=True))
 
 
 def _one_message(file: str, index: int | None) -> StoredMessage:
@@ -64,10 +75,15 @@ def _describe(picture: Picture) -> dict[str, Any]:
     }
 
 
+def _looks(score: float) -> str:
+    """In words, as its points depend on the text beside it, and are under "What counted"."""
+    return "looks like spam" if score >= 0.9 else "doubtful" if score >= 0.5 else "looks ordinary"
+
+
 def _as_text(report: dict[str, Any], verdict: Verdict) -> str:
     pictures = [
         f"{image['format']} {'x'.join(map(str, image['size'] or '?'))}: "
-        + (f"not scored, {image['skipped']}" if image["skipped"] else f"score {image['score']:.3f}")
+        + (f"not scored, {image['skipped']}" if image["skipped"] else _looks(image["score"]))
         + "".join(f", QR code for {link}" for link in image["qr_links"])
         for image in report["images"]
     ]
@@ -81,10 +97,11 @@ def _as_text(report: dict[str, Any], verdict: Verdict) -> str:
         "Hidden text": report["hidden_text"].splitlines(),
     }
     lines = [
-        f"{verdict.label}: score {verdict.score:.3f}, {verdict.shown_points} points "
-        f"({REQUIRED_POINTS} is spam)",
+        f"{verdict.label}: {verdict.shown_points} points ({verdict.required_points:.1f} is spam)",
         f"From: {verdict.sender}",
     ]
+    if (origin := report["origin"])["client"]:
+        lines.append(f"Client: {origin['client']}, which greeted as {origin['helo']}")
     if report["cut_short"]:
         lines.append("The message passes a limit, so only part of it was read.")
     for title, entries in sections.items():

@@ -72,10 +72,10 @@ def learn(
                 advance(1)
     # The state is locked only now, so a slow input keeps no other writer waiting.
     if forget:
-        counts = classifier.learned.forget(lessons)
-        print(f"{counts['forgotten']} forgotten, {counts['unknown']} never taught")
+        counts = classifier.forget(lessons)
+        print(f"{counts['forgotten']} forgotten, {counts['unknown']} never learned")
     else:
-        counts = classifier.teach(lessons)
+        counts = classifier.learn(lessons)
         print(f"{counts['new']} learned, {counts['corrected']} corrected, {counts['known']} known")
     failures.exit_if_any()
 

@@ -5,13 +5,14 @@ import importlib
 import io
 import logging
 import os
+import signal
 import sys
 from typing import cast
 
 import click
 
 from filterd.display import printable
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, cause_of
 
 _COMMANDS = (
     "scan explain learn proxy milter spamd watch serve pipe quarantine doctor evaluate train"
@@ -48,12 +49,22 @@ def _return_large_blocks() -> None:
         mallopt(trim_threshold, 8 << 20)
 
 
+def _clean_up_on_signals() -> None:
+    """By unwinding, as Ctrl-C does, so that no half-written file or folder is left behind."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
 def main() -> None:
     _return_large_blocks()
+    _clean_up_on_signals()
     # NumPy's idle thread pool costs start-up time, and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False  # never shown
+    logging._srcfile = None  # the documented way to skip finding the caller
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine())
     log = logging.getLogger("filterd")
@@ -69,9 +80,6 @@ def main() -> None:
             log.error("%s", error if isinstance(error, ImportError) else "nothing was filtered")
             sys.exit(os.EX_TEMPFAIL)
         raise
-    except FilterdError as error:
-        log.error("%s", error)
-        sys.exit(1)
-    except OSError as error:
-        log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+    except (FilterdError, OSError) as error:
+        log.error("%s", cause_of(error))
         sys.exit(1)

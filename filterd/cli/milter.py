@@ -4,8 +4,8 @@ import click
 
 from filterd.addresses import Address
 from filterd.cli.options import ADDRESS, Settings, with_settings
+from filterd.frontends.daemon import Daemon
 from filterd.frontends.milter import MilterServer
-from filterd.runtime.daemon import Daemon
 
 
 @click.command()

@@ -4,14 +4,12 @@ Every failure exits with 75, which asks the caller to keep the message and try a
 written out as well, because a careless recipe delivers the output without looking at the status.
 """
 
-import asyncio
 import logging
 import os
 import signal
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,17 +17,13 @@ import click
 
 from filterd.cli.options import PATH, Settings, with_settings
 from filterd.config import Config
-from filterd.decision import decide
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, cause_of
+from filterd.frontends.pipe import decide_on
 from filterd.mail.splice import spliced
-from filterd.mailboxes.mbox import starts_mbox
-from filterd.mailboxes.sources import is_maildir
-from filterd.state.quarantine import Envelope, Quarantine
-from filterd.verdict import Verdict
 
 log = logging.getLogger(__name__)
 
-HELD = 99  # to getmail and qmail, "taken care of: do not deliver"
+QUARANTINED = 99  # to getmail and qmail, "taken care of: do not deliver"
 
 _STDIN, _STDOUT = 0, 1
 Pieces = Iterable[bytes | memoryview]
@@ -48,7 +42,7 @@ class _Filter(click.Command):
     "--quarantine-for",
     type=PATH,
     metavar="MAILDIR",
-    help=f"Hold what the actions would quarantine or reject, and exit with {HELD}. "
+    help=f"Quarantine what the actions would quarantine or reject, and exit with {QUARANTINED}. "
     "A release delivers it to this maildir.",
 )
 @with_settings
@@ -57,7 +51,8 @@ def pipe(settings: Settings, quarantine_for: Path | None) -> None:
 
     After a failure the message comes out unchanged, and the exit status is 75.
     """
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     raw = _read_input()
     try:
         tagged, status = _filter(raw, settings.load(), quarantine_for)
@@ -71,37 +66,11 @@ def pipe(settings: Settings, quarantine_for: Path | None) -> None:
 
 
 def _filter(raw: bytes, config: Config, maildir: Path | None) -> tuple[Pieces, int]:
-    if maildir and not is_maildir(maildir):
-        raise FilterdError(f"{maildir} is not a maildir")
-    verdict = None
-    try:
-        verdict = asyncio.run(_score(raw, config))
-    except Exception as error:
-        log.warning("scoring failed: %s", _cause(error))
-    decision = decide(verdict, config.actions)
+    decision = decide_on(raw, config, maildir)
     if decision.action == "defer":
-        raise FilterdError("deferred, as actions.on_failure asks")
+        raise FilterdError(f"deferred: {decision.error}")
     tagged = spliced(raw, decision.headers, decision.subject_prefix)
-    if not (maildir and verdict and decision.action in ("quarantine", "reject")):
-        return tagged, os.EX_OK
-    # Mail that reaches a pipe has been accepted. To refuse it would bounce it to a forged sender.
-    message = raw.partition(b"\n")[2] if starts_mbox(raw) else raw
-    envelope = Envelope(maildir=str(maildir.resolve()))
-    Quarantine(config.state_directory).hold(message, envelope, verdict)
-    return tagged, HELD
-
-
-async def _score(raw: bytes, config: Config) -> Verdict:
-    """In a worker, so that a crash or a hang in native code cannot take the message with it."""
-    # Imported here, so that a broken runtime is one more way for scoring to fail.
-    from filterd.classifier import Classifier
-    from filterd.runtime.workers import Workers
-
-    workers = Workers(Classifier(replace(config, workers=1)))
-    try:
-        return (await workers.run(Classifier.classify, [raw], config.actions.deadline_seconds))[0]
-    finally:
-        await workers.close()
+    return tagged, QUARANTINED if decision.action == "quarantine" else os.EX_OK
 
 
 def _read_input() -> bytes:
@@ -129,7 +98,4 @@ def _give_up(error: BaseException, raw: bytes = b"") -> NoReturn:
 def _cause(error: BaseException) -> str:
     if isinstance(error, click.UsageError):
         return error.format_message()
-    if isinstance(error, FilterdError | OSError | ImportError):
-        return str(error)
-    # The text of any other might quote the message.
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else cause_of(error)

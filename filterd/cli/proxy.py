@@ -4,8 +4,8 @@ import click
 
 from filterd.addresses import Address
 from filterd.cli.options import ADDRESS, Settings, with_device, with_settings
+from filterd.frontends.daemon import Daemon
 from filterd.frontends.smtp import ProxyServer
-from filterd.runtime.daemon import Daemon
 
 
 @click.command()

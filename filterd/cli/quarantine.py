@@ -3,40 +3,45 @@
 import asyncio
 import functools
 import json
+import logging
+import math
 import sys
-import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import click
 
 from filterd.addresses import Address
-from filterd.classifier import Classifier
 from filterd.cli.options import ADDRESS, Failures, Settings, with_settings
 from filterd.config import Config
 from filterd.display import column, printable
-from filterd.errors import FilterdError
-from filterd.frontends.smtp.next_hop import NextHop
-from filterd.frontends.smtp.release import send_on
+from filterd.errors import DamagedError, FilterdError, cause_of
+from filterd.mail.limits import Depth
 from filterd.mail.message import read_message
 from filterd.mail.mime import parse_mailbox
-from filterd.state.quarantine import Held, Quarantine, address_in
+from filterd.runtime.pool import run_once
+from filterd.state.quarantine import Quarantine, Quarantined, is_match, is_older
+from filterd.submission import Submission, address_in
+from filterd.verdict import shown
+
+log = logging.getLogger(__name__)
 
 _DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S"])
 
 
 @click.group()
 def quarantine() -> None:
-    """List, show, release and delete held mail."""
+    """List, show, release and delete quarantined mail."""
 
 
 @dataclass
 class Selection:
-    """The held messages that a command's IDs and filters pick out."""
+    """The messages that a command's IDs and filters pick out."""
 
     config: Config
+    store: Quarantine
     failures: Failures
     ids: tuple[str, ...]
     recipient: str | None
@@ -45,70 +50,92 @@ class Selection:
     before: datetime | None
 
     @property
-    def store(self) -> Quarantine:
-        return Quarantine(self.config.state_directory)
+    def has_filter(self) -> bool:
+        return bool(self.recipient or self.sender or self.since or self.before)
 
     def require_a_choice(self, everything: bool) -> None:
-        if not (
-            everything or self.ids or self.recipient or self.sender or self.since or self.before
-        ):
+        if not (everything or self.ids or self.has_filter):
             raise click.UsageError("give an ID, a filter, or --all")
 
-    def __iter__(self) -> Iterator[Held]:
-        for held in self.store.entries(self.failures, self.ids):
-            senders = (held.envelope.sender, parse_mailbox(held.author.encode(errors="replace"))[1])
-            if (
-                any(_matches(self.recipient, address) for address in held.envelope.recipients)
-                and any(_matches(self.sender, address) for address in senders)
-                and (not self.since or held.arrived >= self.since.timestamp())
-                and (not self.before or held.arrived < self.before.timestamp())
-            ):
-                yield held
+    def holds(self, entry: Quarantined) -> bool:
+        return (
+            any(is_match(self.recipient, address) for address in entry.envelope.recipients)
+            and (not self.sender or any(is_match(self.sender, it) for it in _senders(entry)))
+            and (not self.since or entry.arrived >= self.since.timestamp())
+            and (not self.before or entry.arrived < self.before.timestamp())
+        )
+
+    def __iter__(self) -> Iterator[Quarantined]:
+        return filter(self.holds, self.store.entries(self.failures, self.ids))
 
 
-def _matches(wanted: str | None, address: str) -> bool:
-    """A whole address, or a domain. Never a fragment: ann@ must not release joann@'s mail."""
-    address = address.lower()
-    return not wanted or wanted.lower().strip("@<>") in (address, address.rpartition("@")[2])
+def _senders(entry: Quarantined) -> tuple[str, str]:
+    return entry.envelope.sender, parse_mailbox(entry.author.encode(errors="replace"))[1]
+
+
+def _address_filter(text: str) -> str:
+    """An unset shell variable must not select everyone's mail. <> is the sender of a bounce."""
+    if text != "<>" and not text.strip("@<> \t"):
+        raise ValueError(f"{text!r} is no address or domain")
+    return text.strip()
+
+
+def _days(text: str) -> float:
+    if not 0 <= (days := float(text)) < math.inf:
+        raise ValueError(f"{text!r} is not a number of days")
+    return days
+
+
+def _store(config: Config) -> Quarantine:
+    """An empty answer from the wrong directory would pass for "nothing was caught"."""
+    store, state = Quarantine(config.state_directory), config.state_directory
+    if config.state_dir and not state.is_dir():
+        raise FilterdError(f"there is no state directory {state}")
+    if not store.folder.exists():
+        log.warning("%s has never had a quarantine: is it the daemon's state directory?", state)
+    return store
 
 
 def _selecting(command: Callable[..., None]) -> Callable[..., None]:
+    address = functools.partial(click.option, type=_address_filter, metavar="ADDRESS")
+
     @click.argument("ids", metavar="[ID]...", nargs=-1)
-    @click.option("--recipient", metavar="ADDRESS", help="An address, a domain or a maildir.")
-    @click.option("--sender", metavar="ADDRESS", help="An address or domain, in envelope or From.")
+    @address("--recipient", help="An address, a domain or a maildir.")
+    @address("--sender", help="An address or domain, in the envelope or From.")
     @click.option("--since", type=_DATE, metavar="DATE", help="Arrived on or after, local time.")
     @click.option("--before", type=_DATE, metavar="DATE", help="Arrived before, local time.")
     @with_settings
     @functools.wraps(command)
     def run(settings: Settings, **options: Any) -> None:
         chosen = [options.pop(name) for name in ("ids", "recipient", "sender", "since", "before")]
-        selection = Selection(settings.load(), Failures(), *chosen)
+        config = settings.load()
+        selection = Selection(config, _store(config), Failures(), *chosen)
         command(selection, **options)
         selection.failures.exit_if_any()
 
     return run
 
 
-def _row(held: Held) -> dict[str, Any]:
+def _row(entry: Quarantined) -> dict[str, Any]:
     return {
-        "id": held.id,
-        "arrived": datetime.fromtimestamp(held.arrived).astimezone().isoformat(timespec="seconds"),
-        "sender": held.envelope.sender,
-        "recipients": held.envelope.recipients,
-        "from": held.author,
-        "subject": held.subject,
-        "size": held.size,
-        "score": held.score,
-        "points": held.points,
-        "reasons": held.reasons,
+        "id": entry.id,
+        "arrived": datetime.fromtimestamp(entry.arrived).astimezone().isoformat(timespec="seconds"),
+        "sender": entry.envelope.sender,
+        "recipients": entry.envelope.recipients,
+        "from": entry.author,
+        "subject": entry.subject,
+        "size": entry.size,
+        "score": entry.score,
+        "points": entry.points,
+        "reasons": entry.reasons,
     }
 
 
 @quarantine.command("list")
 @click.option("--format", "form", type=click.Choice(["table", "jsonl"]), default="table")
 @_selecting
-def list_held(selection: Selection, form: str) -> None:
-    """List held messages, oldest first."""
+def list_messages(selection: Selection, form: str) -> None:
+    """List quarantined messages, oldest first."""
     count = 0
     for count, row in enumerate(map(_row, selection), 1):
         if form == "jsonl":
@@ -117,10 +144,10 @@ def list_held(selection: Selection, form: str) -> None:
         if count == 1:
             print(f"{'ID':26}  {'ARRIVED':16}  POINTS  {'SENDER':26}  {'RECIPIENTS':26}  SUBJECT")
         people = (column(text, 26) for text in (row["sender"] or "<>", " ".join(row["recipients"])))
-        cells = (row["id"], row["arrived"][:16], f"{row['points']:6.1f}", *people)
+        cells = (row["id"], row["arrived"][:16], f"{shown(row['points']):>6}", *people)
         print(*cells, column(row["subject"], 50).rstrip(), sep="  ")
     if form == "table":
-        print(f"{count} held")
+        print(f"{count} quarantined")
 
 
 @quarantine.command()
@@ -128,105 +155,116 @@ def list_held(selection: Selection, form: str) -> None:
 @click.option("--raw", "as_stored", is_flag=True, help="Write the exact bytes instead.")
 @with_settings
 def show(settings: Settings, name: str, as_stored: bool) -> None:
-    """Show one held message: its envelope, its verdict and its text."""
-    with Quarantine(settings.load().state_directory).open(name) as (held, raw):
-        pass  # the lock is not kept while a pager waits
+    """Show one message: its envelope, its verdict and its text. Of a damaged one, what is left."""
     if as_stored and sys.stdout.isatty():
         raise FilterdError("--raw is not safe on a terminal: send it to a file or a pager")
+    config, row = settings.load(), {}
+    store = _store(config)
+    try:
+        with store.open(name, may_be_cut=True) as (entry, raw):  # not locked while a pager waits
+            row = _row(entry) | {"points": shown(entry.points)}
+            store.check_size(entry, raw)
+    except DamagedError as error:
+        log.warning("%s", error)
+        raw = store.remains(name)
     if as_stored:
         sys.stdout.buffer.write(raw)
         return
-    for key, value in _row(held).items():
-        shown = "; ".join(value) if isinstance(value, list | tuple) else value
-        print(printable(f"{key + ':':12}{shown}"))
-    print("", *map(printable, read_message(raw).body.splitlines()), sep="\n")
+    row.pop("score", None)
+    for key, value in row.items():
+        text = "; ".join(value) if isinstance(value, list | tuple) else value
+        print(printable(f"{key + ':':12}{text}"))
+    body = run_once(_bodies, None, config, Submission(raw))
+    print("", *map(printable, body.splitlines()), sep="\n")
+
+
+def _bodies(_: None, submissions: list[Submission], *, depth: Depth) -> list[str]:
+    return [read_message(submission.raw, depth).body for submission in submissions]
 
 
 @quarantine.command()
-@click.option("--all", "everything", is_flag=True, help="Every held message.")
+@click.option("--all", "everything", is_flag=True, help="Every quarantined message.")
 @click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="Not the one it was bound for.")
 @_selecting
 def release(selection: Selection, everything: bool, relay: Address | None) -> None:
-    """Deliver held messages, and learn them as good mail.
+    """Deliver quarantined messages, and learn them as good mail.
 
-    With --recipient, only that recipient gets them, and they stay held for the others.
+    With --recipient, only that recipient gets them, and they stay quarantined for the others.
     """
     selection.require_a_choice(everything)
-    classifier = Classifier(selection.config)
-    for chosen in selection:
+    asyncio.run(_release_all(selection, relay))
+
+
+async def _release_all(selection: Selection, relay: Address | None) -> None:
+    # Imported here, so that the other commands start without the model's libraries.
+    from filterd.classifier import Classifier
+    from filterd.pipeline import Pipeline
+    from filterd.release import release
+
+    config, pipeline = selection.config, None
+    try:
+        pipeline = Pipeline(Classifier(config))
+    except FilterdError as error:
+        log.warning("releases will not be learned: %s", error)
+    for name in (entry.id for entry in selection):
         try:
-            with selection.store.open(chosen.id) as (held, raw):
-                if held.envelope.maildir:
-                    from filterd.frontends.watch.release import release_to_maildir
-
-                    release_to_maildir(held, raw, classifier)
-                    selection.store.delete(held.id)
-                    print(printable(f"released {held.id} to {held.envelope.maildir}"))
-                elif _release_by_smtp(selection, held, raw, relay):
-                    classifier.teach(classifier.lessons([raw], "ham"))
+            delivered, refused = await release(config, name, selection.recipient, relay, pipeline)
         except (FilterdError, OSError) as error:
-            selection.failures(FilterdError(f"{chosen.id}: {error}"))
-
-
-def _release_by_smtp(selection: Selection, held: Held, raw: bytes, relay: Address | None) -> bool:
-    """Whether anyone got it."""
-    envelope, proxy = held.envelope, selection.config.proxy
-    relay = relay or (Address.parse(envelope.relay) if envelope.relay else proxy.relay)
-    wanted = tuple(to for to in envelope.rcpt_to if _matches(selection.recipient, address_in(to)))
-    next_hop = NextHop(replace(proxy, relay=relay))
-    refusals = asyncio.run(send_on(next_hop, replace(envelope, rcpt_to=wanted), raw))
-    served = [to for to in wanted if to not in refusals]
-    if not (left := tuple(to for to in envelope.rcpt_to if to not in served)):
-        selection.store.delete(held.id)
-    elif served:
-        selection.store.rewrite(replace(held, envelope=replace(envelope, rcpt_to=left)), raw)
-    if served:
-        print(printable(f"released {held.id} to {', '.join(map(address_in, served))}"))
-    for to, cause in refusals.items():
-        selection.failures(FilterdError(f"{held.id} stays held for {address_in(to)}: {cause}"))
-    return bool(served)
+            selection.failures(FilterdError(f"{name} is not released: {cause_of(error)}"))
+            continue
+        if delivered:
+            print(printable(f"released {name} to {', '.join(delivered)}"))
+        for to, cause in refused.items():
+            selection.failures(FilterdError(f"{name} stays quarantined for {to}: {cause}"))
 
 
 @quarantine.command()
-@click.option("--all", "everything", is_flag=True, help="Every held message.")
+@click.option("--all", "everything", is_flag=True, help="Every quarantined message.")
 @_selecting
 def delete(selection: Selection, everything: bool) -> None:
-    """Delete held messages for good.
+    """Delete quarantined messages for good.
 
-    With --recipient, they stay held for the other recipients.
+    With --recipient, they stay quarantined for the other recipients.
     """
     selection.require_a_choice(everything)
-    _delete(selection)
+    _delete(selection, selection.store.names(selection.ids))
 
 
 @quarantine.command()
-@click.option("--days", type=click.FloatRange(0), help="[default: quarantine.keep_days]")
+@click.option("--days", type=_days, metavar="DAYS", help="[default: quarantine.keep_days]")
 @_selecting
 def expire(selection: Selection, days: float | None) -> None:
-    """Delete messages that have been held for too long."""
+    """Delete messages that have been quarantined for too long."""
     days = selection.config.quarantine.keep_days if days is None else days
-    _delete(selection, time.time() - days * 86_400)
+    _delete(
+        selection, [name for name in selection.store.names(selection.ids) if is_older(name, days)]
+    )
     selection.store.sweep()
 
 
-def _delete(selection: Selection, held_before: float = float("inf")) -> None:
-    count, store = 0, selection.store
-    for chosen in selection:
-        if chosen.held_since > held_before:
-            continue
+def _delete(selection: Selection, names: list[str]) -> None:
+    count = 0
+    for name in names:
         try:
-            with store.open(chosen.id) as (held, raw):
-                envelope = held.envelope
-                left = [
-                    t for t in envelope.rcpt_to if not _matches(selection.recipient, address_in(t))
-                ]
-                if left:
-                    store.rewrite(
-                        replace(held, envelope=replace(envelope, rcpt_to=tuple(left))), raw
-                    )
-                else:
-                    store.delete(held.id)
-            count += 1
+            count += _delete_if_selected(selection, name)
         except FilterdError as error:
             selection.failures(error)
     print(f"{count} deleted")
+
+
+def _delete_if_selected(selection: Selection, name: str) -> bool:
+    store = selection.store
+    try:
+        if not selection.holds(store.entry(name)):
+            return False
+        with store.open(name, may_be_cut=True) as (entry, raw):
+            rcpt_to = entry.envelope.rcpt_to
+            chosen = [to for to in rcpt_to if is_match(selection.recipient, address_in(to))]
+            store.drop_recipients(entry, raw, chosen)
+    except FileNotFoundError:  # another command was quicker
+        return False
+    except DamagedError:
+        if selection.has_filter:  # nobody can tell whose it is
+            raise
+        store.delete(name)
+    return True

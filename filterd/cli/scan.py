@@ -13,9 +13,10 @@ from filterd.cli.options import PATH, Failures, Settings, require_extra, with_de
 from filterd.cli.rows import WRITERS
 from filterd.errors import FilterdError
 from filterd.files import new_file
-from filterd.frontends.scan.pool import Runner
+from filterd.frontends.scan.runner import Runner
 from filterd.frontends.scan.scanning import classify_all
-from filterd.frontends.scan.units import Keep, head_of
+from filterd.frontends.scan.units import Keep
+from filterd.mail.headers import header_block
 from filterd.mail.splice import with_verdict_headers
 from filterd.mailboxes.mbox import write_entry
 from filterd.mailboxes.sources import STDIN, Sources, StoredMessage
@@ -58,7 +59,7 @@ def scan(
         if page := files.pop("report", None):
             from filterd.web.report import Report
 
-            report = Report(classifier.threshold)
+            report = Report(config.required_points)
         keep: Keep = "all" if files else "head" if report else "nothing"
         runner = _connect(cluster, classifier) if cluster else None
         advance = stack.enter_context(progress_bar("Scanning", sources.total_bytes))
@@ -68,7 +69,7 @@ def scan(
             if files:
                 _copy(message, verdict, files)
             if report:
-                report.add(message.source, message.position, head_of(message.raw), verdict)
+                report.add(message.source, message.position, header_block(message.raw), verdict)
         if files and failures:
             # Someone who trusts the copies and deletes the original would lose what was not read.
             raise FilterdError("not all of the input could be read, so no mailbox was written")

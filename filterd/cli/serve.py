@@ -6,11 +6,11 @@ import click
 
 from filterd.cli.options import Settings, with_device, with_settings
 from filterd.errors import FilterdError
+from filterd.frontends.daemon import Daemon, Service
 from filterd.frontends.milter import MilterServer
 from filterd.frontends.smtp import ProxyServer
 from filterd.frontends.spamd import SpamdServer
 from filterd.frontends.watch import Watcher
-from filterd.runtime.daemon import Daemon, Service
 
 
 @click.command()

@@ -7,9 +7,9 @@ import click
 
 from filterd.cli.options import Settings, with_device, with_settings
 from filterd.config import Config, Metrics
+from filterd.frontends.daemon import Daemon
 from filterd.frontends.watch import Watcher
 from filterd.frontends.watch.context import Options
-from filterd.runtime.daemon import Daemon
 
 
 @click.command()
@@ -20,7 +20,7 @@ from filterd.runtime.daemon import Daemon
     help="What happens to spam. The default is to move it to Junk.",
 )
 @click.option("--junk-folder", metavar="NAME", help="The folder for spam, if not the usual one.")
-@click.option("--learn/--no-learn", default=None, help="Whether filing mail teaches the filter.")
+@click.option("--learn/--no-learn", default=None, help="Whether to learn from how mail is filed.")
 @click.option("--existing", is_flag=True, help="Also judge the read mail already in the inbox.")
 @click.option("--dry-run", is_flag=True, help="Log what would happen, and change nothing.")
 @click.option("--once", is_flag=True, help="Deal with what is there, and exit.")

@@ -25,12 +25,6 @@ def fault_if(is_needed: bool) -> Level:
     return Level.FAULT if is_needed else Level.WARNING
 
 
-def cause_of(error: Exception) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}"
-    return str(error)
-
-
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

@@ -6,22 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from filterd.config import Config
-from filterd.doctor.findings import Finding, Level, cause_of, counted, fault_if, user_name
-from filterd.errors import FilterdError
-from filterd.frontends.watch.discovery import Discovery
-from filterd.frontends.watch.problems import Problems
+from filterd.doctor.findings import Finding, Level, counted, fault_if, user_name
+from filterd.errors import FilterdError, cause_of
+from filterd.mailboxes.discovery import Discovery
 from filterd.mailboxes.maildir_layout import PARTS, Location, check_folder_name
 
 _SUBJECT = "maildirs"
-
-
-class _KeptProblems(Problems):
-    def __init__(self) -> None:
-        super().__init__()
-        self.causes: list[str] = []
-
-    def report(self, error: Exception) -> None:
-        self.causes.append(cause_of(error))
 
 
 def check_maildirs(config: Config) -> Iterator[Finding]:
@@ -38,12 +28,12 @@ def check_maildirs(config: Config) -> Iterator[Finding]:
 
 
 def _pattern(pattern: str) -> Iterator[Finding]:
-    problems = _KeptProblems()
-    locations = sorted(Discovery().find([pattern], problems))
-    if problems.causes:
+    problems: list[Exception] = []
+    locations = sorted(Discovery().find([pattern], problems.append))
+    if problems:
         level = fault_if(not glob.has_magic(pattern))  # a glob may match later
         advice = f"Correct watch.maildirs, or let {user_name()} reach it."
-        yield Finding(level, _SUBJECT, problems.causes[0], advice)
+        yield Finding(level, _SUBJECT, cause_of(problems[0]), advice)
     if closed := list(filter(None, map(_closed_folder, locations))):
         text = f"{user_name()} cannot read and write {closed[0]}"
         if len(closed) > 1:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from filterd.classifier import Classifier
 from filterd.config import Config
-from filterd.doctor.findings import Finding, Level, cause_of
-from filterd.errors import FilterdError
+from filterd.doctor.findings import Finding, Level
+from filterd.errors import FilterdError, cause_of
 from filterd.gpu import check_gpu
 from filterd.learning.model import LocalModel
 from filterd.runtime.devices import NVIDIA_DRIVER
@@ -30,11 +30,11 @@ def check_model(config: Config) -> Iterator[Finding]:
         yield Finding(Level.SKIPPED, "GPU", "not tried without a model")
         return
     name = config.model or "the shipped model"
-    text = f"{name} is intact and scores, with a threshold of {classifier.threshold:g}"
+    text = f"{name} is intact, and mail is spam from {config.required_points:g} points"
     yield Finding(Level.OK, "model", text)
     if verdict.is_spam:
-        text = f"it calls a plain note spam, with a score of {verdict.score:.3g}"
-        advice = "Raise threshold or unset it, and measure the model with `filterd evaluate`."
+        text = f"it calls a plain note spam, with {verdict.shown_points} points"
+        advice = "Raise required_points, and measure the model with `filterd evaluate`."
         yield Finding(Level.WARNING, "model", text, advice)
     yield _gpu(config)
 
@@ -52,6 +52,6 @@ def _gpu(config: Config) -> Finding:
         return Finding(Level.OK, "GPU", check_gpu(config))
     except FilterdError as error:
         if config.device == "gpu":
-            return Finding(Level.FAULT, "GPU", str(error), "Mend that, or set device to auto.")
+            return Finding(Level.FAULT, "GPU", str(error), "Fix that, or set device to auto.")
         advice = "The CPU does the scoring meanwhile. If that is enough, set device to cpu."
         return Finding(Level.WARNING, "GPU", str(error), advice)

@@ -1,7 +1,7 @@
 """Whether the installed libraries can read mail.
 
-The reader passes over a part that it cannot read, so a library that is too old, or was built
-without a decoder, shows only as spam that gets through.
+A library that is too old, or was built without a decoder, would otherwise show only as spam that
+gets through.
 """
 
 from collections.abc import Iterator

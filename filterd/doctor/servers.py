@@ -12,9 +12,9 @@ from pathlib import Path
 from filterd.addresses import Address
 from filterd.config import Config, Listener
 from filterd.doctor.findings import Finding, Level, fault_if
-from filterd.errors import FilterdError
+from filterd.errors import ConfigError, FilterdError
 from filterd.frontends.smtp import ProxyServer
-from filterd.frontends.smtp.next_hop import NextHop
+from filterd.frontends.smtp.next_hop import NextHop, NextHopTlsError
 from filterd.runtime.admission import check_listener
 
 _DEFAULTS = Config()
@@ -83,7 +83,7 @@ def check_next_hop(config: Config) -> Iterator[Finding]:
         extensions = asyncio.run(NextHop(proxy).probe())
     except FilterdError as error:
         advice = "Start the server that takes mail back from filterd, or correct proxy.relay."
-        if "TLS" in str(error) or "relay_ca" in str(error):
+        if isinstance(error, NextHopTlsError | ConfigError):
             advice = (
                 "It needs STARTTLS, with a certificate for that name which the system or "
                 "proxy.relay_ca trusts. On a network that you trust, set proxy.relay_tls to never."

@@ -4,19 +4,17 @@ import os
 import shlex
 import shutil
 import stat
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from filterd.config import Config
 from filterd.doctor.databases import check_databases
-from filterd.doctor.findings import Finding, Level, cause_of, counted, fault_if, user_name
-from filterd.errors import FilterdError
+from filterd.doctor.findings import Finding, Level, counted, fault_if, user_name
+from filterd.errors import FilterdError, cause_of
 from filterd.state.lessons import LearnedState
-from filterd.state.quarantine import Quarantine
+from filterd.state.quarantine import Quarantine, is_older
 
 _MOST_NAMED = 5
-_SECONDS_A_DAY = 86_400
 
 
 def check_state(config: Config) -> Iterator[Finding]:
@@ -31,7 +29,9 @@ def check_state(config: Config) -> Iterator[Finding]:
         yield Finding(Level.FAULT, "state", f"{user_name()} may not enter {nearest}", advice)
     else:
         if not os.access(nearest, os.W_OK):
-            text = f"{user_name()} cannot write in {nearest}, so nothing can be learned or held"
+            text = (
+                f"{user_name()} cannot write in {nearest}, so nothing can be learned or quarantined"
+            )
             yield Finding(fault_if(_writes_state(config)), "state", text, advice)
         elif nearest == folder:
             yield Finding(Level.OK, "state", f"{folder} is writable")
@@ -44,13 +44,13 @@ def check_state(config: Config) -> Iterator[Finding]:
             yield from _quarantine(Quarantine(folder), config.quarantine.keep_days)
 
 
-def _holds_mail(config: Config) -> bool:
+def _quarantines(config: Config) -> bool:
     watcher_does = bool(config.watch.maildirs) and config.watch.action == "quarantine"
     return watcher_does or config.actions.quarantine_points is not None
 
 
 def _writes_state(config: Config) -> bool:
-    return _holds_mail(config) or bool(config.watch.maildirs) or config.spamd.allow_tell
+    return _quarantines(config) or bool(config.watch.maildirs) or config.spamd.allow_tell
 
 
 def _room(folder: Path, config: Config) -> Iterator[Finding]:
@@ -67,7 +67,7 @@ def _permissions(folder: Path, config: Config) -> Iterator[Finding]:
     owner = user_name(status.st_uid)
     needs = {
         LearnedState(folder).path: _writes_state(config),
-        Quarantine(folder).folder: _holds_mail(config),
+        Quarantine(folder).folder: _quarantines(config),
         **dict.fromkeys(folder.glob("watch/*.sqlite"), bool(config.watch.maildirs)),
     }
     for path in filter(Path.exists, needs):
@@ -85,25 +85,25 @@ def _quarantine(quarantine: Quarantine, keep_days: float) -> Iterator[Finding]:
     errors: list[Exception] = []
     intact = overdue = 0
     try:
-        for held in quarantine.entries(errors.append):
+        for entry in quarantine.entries(errors.append):
             try:
-                with quarantine.open(held.id):
+                with quarantine.open(entry.id):
                     intact += 1
-                    overdue += held.held_since < time.time() - keep_days * _SECONDS_A_DAY
+                    overdue += is_older(entry.id, keep_days)
             except (FilterdError, OSError) as error:
-                if (quarantine.folder / held.id).exists():  # or it has just been released
+                if (quarantine.folder / entry.id).exists():  # or it has just been released
                     errors.append(error)
     except OSError as error:
         advice = f"It must be a folder that {user_name()} can read and write, with its files."
         yield Finding(Level.FAULT, "quarantine", cause_of(error), advice)
         return
-    yield Finding(Level.OK, "quarantine", f"{counted(intact, 'message')} held intact")
+    yield Finding(Level.OK, "quarantine", f"{counted(intact, 'message')} quarantined and intact")
     for damage in errors[:_MOST_NAMED]:
-        advice = "Move the file away. What is left of the message follows its first line."
+        advice = "`filterd quarantine show` gives what is left of it, and `delete` removes it."
         yield Finding(Level.FAULT, "quarantine", cause_of(damage), advice)
     if len(errors) > _MOST_NAMED:
         yield Finding(Level.FAULT, "quarantine", f"and {len(errors) - _MOST_NAMED:,} more")
     if overdue:
-        text = f"{counted(overdue, 'message')} held for more than {keep_days:g} days"
+        text = f"{counted(overdue, 'message')} quarantined for more than {keep_days:g} days"
         advice = "Nothing is deleted until you run `filterd quarantine expire`."
         yield Finding(Level.WARNING, "quarantine", text, advice)

@@ -6,9 +6,10 @@ that delivered them, and the lowest share decides.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from filterd.addresses import Network
 from filterd.doctor.findings import Finding, Level, counted
 from filterd.doctor.trace import Trace, read_trace
 
@@ -40,11 +41,13 @@ class _Tally:
         return f"{counted(self.messages, 'message')} from {counted(len(self.domains), 'domain')}"
 
 
-def check_trust(raws: Iterable[bytes], trusted_ids: Collection[str]) -> Iterator[Finding]:
+def check_trust(
+    raws: Iterable[bytes], trusted_ids: Collection[str], relays: Sequence[Network] = ()
+) -> Iterator[Finding]:
     incoming = _Tally()
     by_name: defaultdict[str, _Tally] = defaultdict(_Tally)
     carried_in: Counter[str] = Counter()
-    for trace in filter(None, map(read_trace, raws)):
+    for trace in filter(None, (read_trace(raw, relays) for raw in raws)):
         incoming.add(trace)
         carried_in.update(trace.carried_in)
         if trace.name is not None:

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from filterd.config import Config, Listener
+from filterd.frontends.daemon import Daemon
 from filterd.runtime.admission import Admission, check_listener, listen, peer_of
-from filterd.runtime.daemon import Daemon
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +88,9 @@ class StreamServer(ABC):
     def prepare(self, config: Config) -> Callable[[], None]:
         check_listener(self.name, self._listener(config))
         return lambda: None  # settings are read afresh for each message
+
+    async def trouble(self) -> str | None:
+        return None if self._server.is_serving() else f"{self.name} is not listening"
 
     async def stop(self) -> None:
         self.is_stopping = True

@@ -1,1 +1,1 @@
-"""Local learning: a small linear model, taught by its users, on top of the shipped score."""
+"""Local learning: a small linear model of its users' corrections, on top of the shipped one."""

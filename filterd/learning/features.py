@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from filterd.checks.domains import domain_of, link_target
 from filterd.checks.facts.sender import signers
 from filterd.mail.message import Message
+from filterd.scoring.evidence import Evidence
 from filterd.scoring.tokens import Hashes
 
 SIZE = 1 << 21
@@ -25,7 +26,7 @@ _LINKS_READ, _LINK_DOMAINS = 40, 5
 
 
 class Example(NamedTuple):
-    """What is taught. The model should give `features` at least `margin` points towards `sign`."""
+    """What is learned. The model should give `features` at least `margin` points towards `sign`."""
 
     key: bytes
     sign: int  # 1 for spam, -1 for ham
@@ -39,6 +40,10 @@ def features_of(words: Hashes, names: Iterable[str], shapes: Iterable[str] = ())
     hashed += (_FIRST_SHAPE + _hash(shape) % (SIZE - _FIRST_SHAPE) for shape in shapes)
     features = np.sort(np.concatenate([words % _FIRST_NAME, np.array(hashed, np.uint32)]))
     return np.append(features[:1], features[1:][features[1:] != features[:-1]])
+
+
+def features_in(evidence: Evidence) -> Hashes:
+    return features_of(evidence.words, *traits_of(evidence.message, evidence.facts))
 
 
 def _hash(trait: str) -> int:

@@ -9,6 +9,7 @@ from filterd.learning.features import (
     Example,
     address_traits,
     domain_traits,
+    features_in,
     features_of,
     shapes_start,
 )
@@ -16,7 +17,6 @@ from filterd.mail import mime
 from filterd.mail.message import Message
 from filterd.scoring.evidence import Evidence
 from filterd.scoring.tokens import Hashes, network_text, tokenize
-from filterd.verdict import REQUIRED_POINTS
 
 Label = Literal["ham", "spam", "sent"]
 
@@ -33,9 +33,10 @@ class Lesson(NamedTuple):
     own_traits: Hashes = _NO_WORDS  # of the user's own address, which must never earn credit
 
 
-def lesson(evidence: Evidence, label: Label) -> Lesson:
+def lesson(evidence: Evidence, label: Label, excess: float) -> Lesson:
+    """`excess` is how far the message's points lie above those required for spam."""
     message, sign = evidence.message, 1 if label == "spam" else -1
-    key, author = _identity(message), message.sender_address
+    key, author = _key(message), message.sender_address
     fields = (*message.fields.get("to", ()), *message.fields.get("cc", ()))
     recipients = [address for field in fields for address in mime.parse_addresses(field)]
     if label == "sent":
@@ -46,18 +47,18 @@ def lesson(evidence: Evidence, label: Label) -> Lesson:
             _own_traits(author),
         )
     # Overshoot a mistake, so that the next one of its kind, which is only similar, is right too.
-    wrong_by = sign * (REQUIRED_POINTS - evidence.points)
+    wrong_by = -sign * excess
     margin = min(max(1.4 * wrong_by + 4, _LEAST_MARGINS[label]), _MOST_MARGIN)
-    features = evidence.features()
+    features = features_in(evidence)
     if label == "spam" and wrong_by > -1:
-        # Shape counts for little against a message, so a miss must be mended without it.
+        # Shape counts for little against a message, so a miss must be fixed without it.
         features = features[: shapes_start(features)]
     example = Example(key, sign, margin, features)
     is_note_to_self = label == "ham" and recipients == [author]
     return Lesson(example, (), _own_traits(author) if is_note_to_self else _NO_WORDS)
 
 
-def _identity(message: Message) -> bytes:
+def _key(message: Message) -> bytes:
     """The same for every copy of a message, whatever headers or line ends it gained on the way."""
     name = message.header("message-id") or message.subject
     parts = (name, message.sender_address, *message.body.split(), *(x.url for x in message.links))

@@ -1,11 +1,11 @@
 """The local model: a linear support vector machine, fitted in its dual form.
 
 The weights are a sum of the examples, each with its own strength. The best strengths are unique,
-so the model depends only on what is taught now, not on the order or on what was forgotten, and
+so the model depends only on what is learned now, not on the order or on what was forgotten, and
 fitting can start from the strengths that it had before.
 
-Anchors are typical ham and spam with a margin of nothing. They ask only that teaching does not push
-such mail the wrong way, which is what would happen when a user teaches one kind alone.
+Anchors are typical ham and spam with a margin of nothing. They ask only that learning does not push
+such mail the wrong way, which is what would happen when one kind alone is learned.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,7 @@ _SLACK = (
 )
 _TOLERANCE = 0.02
 _MOST_ROUNDS = 60
+_LARGEST_WEIGHT = 1000.0  # far above any that fitting gives, and far below a damaged exponent's
 _NOISE = 1.0  # points towards spam that unrelated mail can get by chance
 # Good mail of a kind that the user has not had before is often shaped like their spam.
 _MOST_FOR_SHAPE = 2.0
@@ -33,9 +34,13 @@ class LocalModel:
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
+        """Raises ValueError or IndexError if they cannot be what `to_bytes` wrote."""
         if not stored:
             return cls()
         features, values = np.frombuffer(stored, "<u4").reshape(2, -1)
+        is_sane = np.abs(values.view("<f4")) < _LARGEST_WEIGHT  # which NaN is not
+        if not (is_sane.all() and (features[1:] > features[:-1]).all()):
+            raise ValueError("not weights")
         weights = np.zeros(SIZE, np.float32)
         weights[features] = values.view("<f4")
         return cls(weights)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from html import unescape
 from itertools import islice
 from typing import NamedTuple
 
@@ -21,6 +22,9 @@ _DATA_URI = re.compile(r"""data:[^,"'()]{0,100},[^"')]+""", re.IGNORECASE)
 _BARE_HEX = re.compile(r"[0-9a-f]{6}")
 _TELLING = frozenset("href action src hidden color bgcolor background text size".split())
 _COLOUR_ATTRIBUTES = (("color", "color"), ("text", "color"), ("bgcolor", "background-color"))
+_MARKUP = re.compile(rb"<(style|script)\b.*?(?:</\1[^>]*+>?|\Z)|<[a-z/!][^>]*+>?", re.I | re.S)
+_ENDLESS_NUMBER = re.compile(r"&#\d{100,}")
+_HREF = re.compile(rb"""href\s*+=\s*+["']?([^\s"'<>]{1,2000})""", re.IGNORECASE)
 _MOST_SELECTOR_TESTS = 500_000
 _LONGEST_SHEET = 500_000
 
@@ -49,6 +53,20 @@ def render(source: bytes, is_utf8: bool, most_tags: int) -> Page:
     if tree.root is not None:
         _draw(tree.root, _sheet_styles(tree, tags), page)
     return page
+
+
+def without_tags(source: bytes) -> Page:
+    """All the text, shown or not, of a page that is too costly to lay out."""
+    words = _MARKUP.sub(b" ", source).split(None, limits.TEXT_CHARACTERS)
+    text = b" ".join(words)[: limits.TEXT_CHARACTERS].decode(errors="replace")
+    page = Page(_unescaped(text))
+    targets = islice(_HREF.finditer(source), limits.LINKS)
+    page.links = [Link(_unescaped(target[1].decode(errors="replace")), "") for target in targets]
+    return page
+
+
+def _unescaped(text: str) -> str:
+    return unescape(_ENDLESS_NUMBER.sub("", text))  # which int() would refuse
 
 
 def _sheet_styles(tree: LexborHTMLParser, tags: int) -> dict[int, css.Declarations]:

@@ -1,8 +1,22 @@
 """How much of one message is read. What lies past a limit is left unread; the rest is scored."""
 
+from enum import IntEnum
+
+
+class Depth(IntEnum):
+    """A message that exceeds its budget is read again, each time less deeply."""
+
+    HEADERS = 0
+    PLAIN_TEXT = 1  # HTML has its tags dropped, and is not laid out
+    NO_PICTURES = 2
+    EVERYTHING = 3
+
+
 MESSAGE_BYTES = 128 * 1024 * 1024
+HEAD_BYTES = 256 * 1024  # where only the headers are wanted
 FIELD_BYTES = 8 * 1024
-FIELDS = 200  # of the kinds that are read, in one header block
+FIELDS = 200  # of one name, in one header block
+TRACE_FIELDS = 50  # Received and envelope fields that can be the site's own
 NESTING = 32
 PARTS = 2000
 BOUNDARY_SEARCHES = 100_000

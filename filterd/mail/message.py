@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
 from filterd.mail import html, limits, mime
+from filterd.mail.headers import Fields, header_block
 from filterd.mail.html import Link
+from filterd.mail.limits import Depth
 from filterd.mail.pictures import picture_format
 from filterd.mail.urls import find_urls
 
@@ -19,7 +21,7 @@ _NOT_PROSE = frozenset({"text/calendar", "text/vcard", "text/x-vcard", "text/css
 
 @dataclass(slots=True)
 class Message:
-    fields: mime.Fields
+    fields: Fields
     subject: str = ""
     sender_name: str = ""
     sender_address: str = ""
@@ -30,6 +32,7 @@ class Message:
     remote_pictures: int = 0
     attachments: list[str] = field(default_factory=list)
     cut_short: bool = False  # a limit was reached
+    depth: Depth = Depth.EVERYTHING
 
     @property
     def text(self) -> str:
@@ -44,17 +47,22 @@ class Message:
         return mime.parse_mailbox(values[0])[1] if values else ""
 
 
-def read_message(raw: bytes) -> Message:
-    """Read any bytes as a message. Never raises, and never does more work than the limits allow."""
-    root = mime.parse(raw)
-    message = Message(root.fields, mime.decode_field(root.field("subject")))
+def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
+    """Read any bytes as a message. It raises only if memory runs out."""
+    root = mime.parse(header_block(raw) if depth is Depth.HEADERS else raw)
+    message = Message(root.fields, mime.decode_field(root.field("subject")), depth=depth)
     message.sender_name, message.sender_address = mime.parse_mailbox(root.field("from"))
     reader, parts = _PartReader(message), mime.Walk(root)
     for part in parts:
         try:
             reader.read(part)
-        except Exception as error:  # one part must not cost the rest of the message
+        except MemoryError:
+            raise
+        except Exception as error:  # the parser's, above all when it is refused memory
+            if depth <= Depth.PLAIN_TEXT:
+                raise
             log.warning("a %s part could not be read: %s", part.media_type, type(error).__name__)
+            return read_message(raw, Depth.PLAIN_TEXT)
     message.body = "\n".join(reader.texts)
     message.cut_short |= parts.cut_short or len(raw) > limits.MESSAGE_BYTES
     return message
@@ -96,7 +104,10 @@ class _PartReader:
         self._bytes_left -= len(source)
         if labelled := mime.encoding_named(charset) is not None:
             source = mime.decode_text(source, charset).encode(errors="replace")
-        page = html.render(source, labelled, self._tags_left)
+        if message.depth <= Depth.PLAIN_TEXT:
+            page = html.without_tags(source)
+        else:
+            page = html.render(source, labelled, self._tags_left)
         message.cut_short |= page.cut_short or part.end - part.start > limits.HTML_BYTES
         self._tags_left = max(self._tags_left - page.tags, 0)
         self._add_text(page.text)

@@ -17,19 +17,13 @@ import pybase64
 import webencodings
 
 from filterd.mail import limits
+from filterd.mail.headers import STARTS_WITH_FIELD, FieldParser, Fields, header_end, message_start
 
-Fields = dict[str, list[bytes]]
-
-_FIELD = re.compile(
-    rb"\n(?=[acdfilmrstux])(content-(?:type|transfer-encoding|disposition)|subject|from|to|cc|reply-to|return-path"
-    rb"|message-id|list-id|in-reply-to|references"
-    rb"|dkim-signature|authentication-results|x-mailer|user-agent)"
-    rb"[ \t]*:(.*+(?:\n[ \t].*+)*+)",
-    re.IGNORECASE,
+_FIELDS = FieldParser(
+    *"content-type content-transfer-encoding content-disposition subject from to cc reply-to "
+    "return-path message-id list-id in-reply-to references dkim-signature authentication-results "
+    "x-mailer user-agent".split()
 )
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]{1,200}[ \t]*:|From ")
-_LEADING_BLANKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]+(?=[A-Za-z-]+: |From ))?")
 _MEDIA_TYPE = re.compile(rb'[\s"]*(?:\([^)]*\)\s*)?([\w.+-]+)\s*/\s*([\w.+-]+)')
 _PARAMETER = re.compile(
     rb'[;\s]([\w-]++)(?:\*(\d{1,3}))?(\*?)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*))'
@@ -42,7 +36,7 @@ _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
 _UUENCODED_LINE = re.compile(rb"^[!-M][ -`]+", re.MULTILINE)
 _DELIMITER_END = re.compile(rb"(--)|[ \t]*\r?(?:\n|\Z)")
 _COMMENT = re.compile(r"\(([^()]*)\)")
-_BRACKETED_ADDRESS = re.compile(r"<\s*([^<>]*@[^<>\s]*)\s*>")
+_BRACKETED_ADDRESS = re.compile(r"<\s*+((?>[^<>]*@)[^<>\s]*+)\s*+>")
 _BARE_ADDRESS = re.compile(r'(?<![^\s<>,;:"()])[^\s<>,;:"()@]++@[^\s<>,;:"()]+')
 _USUAL_MAILBOX = re.compile(r'([^"(<]*+|"[^"\\]*+" ?)<([^\s<>"(@]++@[^\s<>"(]++)>')
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*+"')
@@ -96,26 +90,9 @@ def parse(raw: bytes) -> Part:
     return _entity(raw, message_start(raw), min(len(raw), limits.MESSAGE_BYTES))
 
 
-def message_start(raw: bytes) -> int:
-    """Where the headers begin, past a byte order mark or blank lines that an editor left."""
-    blanks = _LEADING_BLANKS.match(raw)
-    return blanks.end() if blanks else 0
-
-
-def header_end(raw: bytes | bytearray, start: int, end: int) -> tuple[int, int]:
-    """Where the header block ends and where the body starts. Junk lines do not end the block."""
-    if raw.startswith((b"\n", b"\r\n"), start, end):
-        return start, raw.index(b"\n", start) + 1
-    blank = _BLANK_LINE.search(raw, start, end)
-    return (blank.start() + 1, blank.end()) if blank else (end, end)
-
-
 def _entity(raw: bytes, start: int, end: int, default_type: str = "text/plain") -> Part:
     head_end, body_start = header_end(raw, start, end)
-    fields: Fields = {}
-    for match in islice(_FIELD.finditer(b"\n" + raw[start:head_end]), limits.FIELDS):
-        value = match[2][: limits.FIELD_BYTES].translate(None, b"\r\n").strip()
-        fields.setdefault(match[1].decode().lower(), []).append(value)
+    fields = _FIELDS.by_name(raw[start:head_end])
     if not fields and not STARTS_WITH_FIELD.match(raw, start, end) and head_end > start:
         body_start = start  # text with no headers at all
     part = Part(fields, default_type, raw, body_start, end)

@@ -45,13 +45,17 @@ def decode(data: bytes, side: int) -> Decoded:
     """Decode cheaply, keeping the longer side at `side` pixels or more if it has that many."""
     if not (image_format := picture_format(data)):
         raise UnreadablePictureError("not a picture")
+    if image_format == "AVIF":
+        from PIL import AvifImagePlugin
+
+        AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # a stack for each core would use up the budget
     size = None
     try:
         with warnings.catch_warnings(action="ignore"):
             image = Image.open(io.BytesIO(data), formats=[image_format])
             size = image.size
             return _decode(image, side, limits.PICTURE_PIXELS)
-    except UnreadablePictureError:
+    except (UnreadablePictureError, MemoryError):
         raise
     except Exception as error:  # Pillow's decoders raise almost anything on damaged input
         raise UnreadablePictureError("damaged", size, size[0] * size[1] if size else 0) from error

@@ -4,17 +4,13 @@ import codecs
 import re
 from collections.abc import Iterable
 
-from filterd.mail import mime
+from filterd.mail.headers import FieldParser, header_end, message_start
 
 VERDICT_FIELDS = tuple(
     f"x-spam-{name}" for name in ("flag", "score", "level", "status", "report", "checker-version")
 )
 
-_VERDICT_FIELD = re.compile(
-    rb"^(?:%b)[ \t]*:.*+(?:\n[ \t].*+)*+\n?" % "|".join(VERDICT_FIELDS).encode(),
-    re.IGNORECASE | re.MULTILINE,
-)
-_SUBJECT = re.compile(rb"^subject[ \t]*:[ \t]?", re.IGNORECASE | re.MULTILINE)
+_VERDICTS, _SUBJECT = FieldParser(*VERDICT_FIELDS), FieldParser("subject")
 # An mbox envelope line must stay first, and a stray folded line must not join our last header.
 _STAYS_ON_TOP = re.compile(rb"(?:From [^:\n].*\n)?(?:[ \t].*\n)*+")
 
@@ -32,8 +28,8 @@ def spliced(
 
     `headers` go on top, in place of any verdict headers that came with the message.
     """
-    start = mime.message_start(raw) if raw.startswith(codecs.BOM_UTF8) else 0
-    head_end, _ = mime.header_end(raw, start, len(raw))
+    start = message_start(raw) if raw.startswith(codecs.BOM_UTF8) else 0
+    head_end, _ = header_end(raw, start, len(raw))
     if on_top := _STAYS_ON_TOP.match(raw, start, head_end):
         start = on_top.end()
     first_newline = raw.find(b"\n", start)
@@ -41,12 +37,14 @@ def spliced(
     added = "".join(f"{name}: {value}\n" for name, value in headers)
     kept = raw[start:head_end]
     if b"x-spam-" in kept.lower():
-        kept = _VERDICT_FIELD.sub(b"", kept)
+        kept = _VERDICTS.removed_from(kept)
     if subject_prefix:
         prefix = subject_prefix.strip()
-        if not (subject := _SUBJECT.search(kept)):
+        if (at := _SUBJECT.value_start(kept)) is None:
             added += f"Subject: {prefix}\n"
-        elif not kept.startswith(prefix.encode(), subject.end()):
-            kept = b"%b%b %b" % (kept[: subject.end()], prefix.encode(), kept[subject.end() :])
+        else:
+            at += kept.startswith((b" ", b"\t"), at)
+            if not kept.startswith(prefix.encode(), at):
+                kept = b"%b%b %b" % (kept[:at], prefix.encode(), kept[at:])
     head = raw[:start] + added.replace("\n", newline).encode("ascii") + kept
     return head, memoryview(raw)[head_end:]

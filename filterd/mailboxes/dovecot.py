@@ -1,6 +1,5 @@
 """The two files of Dovecot's that moving mail must keep right: keywords and subscriptions."""
 
-import logging
 import os
 import re
 import socket
@@ -14,13 +13,11 @@ from filterd.files import PARTIAL_PREFIX
 from filterd.mailboxes.directory import Directory, Ownership
 from filterd.mailboxes.maildir_names import FileName
 
-log = logging.getLogger(__name__)
-
 _KEYWORDS, _SUBSCRIPTIONS = "dovecot-keywords", "subscriptions"
 _UID_LIST, _KEYWORDS_LOCK = "dovecot-uidlist", "dovecot-uidlist.lock"
 _LETTERS = string.ascii_lowercase
 _MOST_BYTES, _MOST_UID_LIST_BYTES = 1 << 20, 64 << 20
-_LOCK_PATIENCE_SECONDS, _STALE_LOCK_SECONDS = 2, 120
+_LOCK_WAIT_SECONDS, _STALE_LOCK_SECONDS = 2, 120
 
 
 def parse_keywords(content: bytes) -> dict[str, bytes]:
@@ -32,18 +29,19 @@ def parse_keywords(content: bytes) -> dict[str, bytes]:
 def translate_flags(file: FileName, source: Directory, target: Directory) -> str:
     """Flags that mean in `target` what a file's mean in `source`. New keywords are added there.
 
-    A letter that `source` does not explain is dropped, as in `target` it could mean anything.
+    A letter that `source` does not explain is an error, as in `target` it could mean anything.
     """
     standard = {flag for flag in file.flags if flag.isupper()}
     keywords = [flag for flag in file.flags if flag not in standard]
     meanings = _meanings(source, file) if keywords else {}
-    if unknown := "".join(letter for letter in keywords if letter not in meanings):
-        log.warning(
-            "%r: dropping the keywords %r of %r, as the folder does not name them",
-            *(source.path, unknown, file.unique),
+    if not keywords:
+        return file.flags
+    if not meanings.keys() >= set(keywords):
+        raise FilterdError(
+            f"{source.path}: {file.unique} is spam, but stays: its folder does not name its "
+            "keywords, as with Dovecot's CONTROL=, so a move would change them"
         )
-    if not (names := [meanings[letter] for letter in keywords if letter in meanings]):
-        return "".join(flag for flag in file.flags if flag in standard)
+    names = [meanings[letter] for letter in keywords]
     with _dotlock(target, _KEYWORDS_LOCK):
         content = before = _read(target, _KEYWORDS)
         known = parse_keywords(content)
@@ -115,7 +113,7 @@ def _for_file(directory: Directory) -> Ownership:
 @contextmanager
 def _dotlock(directory: Directory, name: str) -> Iterator[None]:
     """It names our process, so that Dovecot need not wait for it if we are killed."""
-    deadline = time.monotonic() + _LOCK_PATIENCE_SECONDS
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     holder = f"{os.getpid()}:{socket.gethostname()}".encode()
     while True:
         with suppress(FileExistsError):

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple, Self
 
-from filterd.mail import limits, mime
+from filterd.mail import headers, limits
 
 DEFAULT_SEPARATOR = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"
 
@@ -23,6 +23,7 @@ _OTHER_DATE = _SENDER + rb" (?=.{0,60}\d:\d\d)(?=.{0,60}\d{4}).{0,80}"
 # The usual form is enough by itself. Any other needs a header to follow.
 _SEPARATOR = re.compile(rb"From (?:%b\n|(?:%b|-?\s?)\n%b)" % (_CTIME, _OTHER_DATE, _FIELD))
 _UNDATED_SEPARATOR = re.compile(rb"From \S{0,300} ?\r?\n" + _FIELD)
+# Not through the header parser, as this runs on the read buffer for every message, without a copy.
 _CONTENT_LENGTH = re.compile(rb"\nContent-[Ll]ength:[ \t]*(\d{1,12})\s")
 _DELIVERED = re.compile(
     rb"\nFrom %b\n(?:(?:[!-9;-~]{1,100}:|[ \t]).*\n){0,20}?(?i:return-path|received|delivered-to):"
@@ -40,7 +41,7 @@ class Entry(NamedTuple):
 
 
 def starts_mbox(opening: bytes) -> bool:
-    start = mime.message_start(opening)
+    start = headers.message_start(opening)
     return bool(_SEPARATOR.match(opening, start) or _UNDATED_SEPARATOR.match(opening, start))
 
 
@@ -50,7 +51,7 @@ def has_separator(text: bytes) -> bool:
 
 def is_undated(opening: bytes) -> bool:
     """Whether this file's separators have no date, so that we cannot ask for one."""
-    return not _SEPARATOR.match(opening, mime.message_start(opening))
+    return not _SEPARATOR.match(opening, headers.message_start(opening))
 
 
 def write_entry(file: IO[bytes], separator: bytes, raw: bytes) -> None:
@@ -78,7 +79,7 @@ class Reader:
     @classmethod
     def from_top(cls, opening: bytes, rest: IO[bytes]) -> Self:
         """For a stream whose `opening`, already read, passes `starts_mbox`."""
-        return cls(opening[mime.message_start(opening) :], rest, is_undated(opening))
+        return cls(opening[headers.message_start(opening) :], rest, is_undated(opening))
 
     def skip_to_separator(self) -> None:
         self._drop(self._next_separator(0, self._stop - self.offset))
@@ -133,7 +134,7 @@ class Reader:
 
     def _counted_end(self, start: int, next_separator: int) -> tuple[int, int] | None:
         """Where the message ends and the next starts, if its Content-Length can be believed."""
-        head_end, body = mime.header_end(self._buffer, start, next_separator)
+        head_end, body = headers.header_end(self._buffer, start, next_separator)
         length = _CONTENT_LENGTH.search(self._buffer, start - 1, head_end)
         if not length or int(length[1]) > limits.MESSAGE_BYTES:
             return None

@@ -3,27 +3,26 @@
 import io
 import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, Literal, NamedTuple, cast
 
 from filterd.errors import FilterdError
-from filterd.mail import mime
+from filterd.mail import headers
 from filterd.mailboxes import mbox
-from filterd.mailboxes.compression import GZIP_MAGIC as GZIP_MAGIC
-from filterd.mailboxes.compression import Gunzipped
+from filterd.mailboxes.compression import GZIP_MAGIC, Gunzipped
 from filterd.mailboxes.directory import open_guarded, real_directory
 
 STDIN = "-"
 
 OPENING_BYTES = 1 << 16
 _INHERITED = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
-_MAIL_FIELD = re.compile(
-    rb"^(?:from|to|subject|date|received|return-path|message-id|mime-version|content-type"
-    rb"|delivered-to)[ \t]*:",
-    re.IGNORECASE | re.MULTILINE,
+_MAIL_FIELDS = headers.FieldParser(
+    *"from to subject date received return-path message-id mime-version content-type "
+    "delivered-to".split()
 )
 # What mail programs keep beside the mail.
 _BOOKKEEPING = re.compile(
@@ -75,8 +74,7 @@ class Sources:
     def files(self) -> Iterator[MailFile]:
         yield from self._found
         for path in self._paths:
-            files = self._files_at(path)
-            yield from filter(self._may_read, files) if self._is_guarded else files
+            yield from self._files_at(path)
 
     def total_bytes(self) -> int | None:
         """For a progress bar. None if that cannot be known without reading."""
@@ -91,7 +89,10 @@ class Sources:
         for file in files:
             try:
                 with _open(file, folder) as stream:
+                    before = None if file.in_maildir else os.fstat(stream.fileno())
                     yield from _messages(file, stream)
+                    if before and change_since(before, stream.fileno()):
+                        raise changed_while_read(file.path)
             except (FilterdError, OSError) as error:
                 self._report(file.path, error)
 
@@ -99,16 +100,6 @@ class Sources:
         self.on_error(
             FilterdError(f"{path}: {error.strerror}") if isinstance(error, OSError) else error
         )
-
-    def _may_read(self, file: MailFile) -> bool:
-        """A large mbox is later read in spans, which do not come through `read`."""
-        try:
-            if not file.in_maildir and file.is_guarded and Path(file.path).is_file():
-                open_guarded(file.path).close()
-        except (FilterdError, OSError) as error:
-            self._report(file.path, error)
-            return False
-        return True
 
     def _files_at(self, path: str) -> Iterator[MailFile]:
         if path == STDIN or _INHERITED.fullmatch(path):
@@ -139,11 +130,36 @@ class Sources:
         for name, _, is_file in names:
             if is_file and not _BOOKKEEPING.match(name):
                 yield MailFile(prefix + name, holds_deliveries, self._is_guarded)
-        for name in sorted(folders, key=lambda name: name not in ("cur", "new")):
+        if "cur" in folders:
+            # new/ is listed first, so a message that moves on to cur/ cannot slip between the two.
+            new = list(self._walk(prefix + "new", True)) if "new" in folders else []
+            yield from self._walk(prefix + "cur", True)
+            yield from new
+            folders = [name for name in folders if name not in ("cur", "new")]
+        for name in sorted(folders, key=lambda name: name != "new"):
             if in_maildir and name in ("tmp", "sieve"):
                 continue
             if name[0] != "." or is_maildir(Path(prefix + name)):
-                yield from self._walk(prefix + name, name in ("cur", "new") and "cur" in folders)
+                yield from self._walk(prefix + name)
+
+
+def change_since(before: os.stat_result, file: str | int) -> Literal["grown", "rewritten"] | None:
+    """What has become of a regular file. Clients compact an mbox in place, or replace it."""
+    if not stat.S_ISREG(before.st_mode):
+        return None
+    try:
+        now = os.stat(file)  # noqa: PTH116 (it may be a descriptor)
+    except OSError:
+        return "rewritten"
+    if os.path.samestat(before, now) and now.st_size > before.st_size:
+        return "grown"
+    # Unlike the time of modification, this one cannot be put back, as mutt does.
+    is_same = os.path.samestat(before, now) and now.st_ctime_ns == before.st_ctime_ns
+    return None if is_same and now.st_size == before.st_size else "rewritten"
+
+
+def changed_while_read(path: str) -> FilterdError:
+    return FilterdError(f"{path} changed while it was being read: try again, or use a copy")
 
 
 def is_maildir(folder: Path) -> bool:
@@ -189,10 +205,9 @@ def _messages(file: MailFile, stream: IO[bytes]) -> Iterator[StoredMessage]:
 
 
 def _starts_message(opening: bytes) -> bool:
-    head = opening[mime.message_start(opening) :]
-    head = head[: mime.header_end(head, 0, len(head))[0]]
-    fields = len(_MAIL_FIELD.findall(head))
-    if mime.STARTS_WITH_FIELD.match(head):
+    head = headers.header_block(opening)
+    fields = len(_MAIL_FIELDS.as_written(head))
+    if headers.STARTS_WITH_FIELD.match(head):
         return fields >= 1
     # After a junk line one field may be chance, and a separator means an mbox with a damaged top.
     return fields >= 2 and not mbox.has_separator(opening)

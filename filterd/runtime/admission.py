@@ -4,17 +4,19 @@ import asyncio
 import errno
 import logging
 import socket
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from filterd.addresses import LOOPBACK, Address, in_networks
 from filterd.config import Limits, Listener
-from filterd.errors import FilterdError
+from filterd.errors import ConfigError, FilterdError
 
 log = logging.getLogger(__name__)
 
-_SMALL_MESSAGE = 1 << 20
+_SMALL_MESSAGE, _SMALL_ENVELOPE = 1 << 20, 1 << 14
 _SLOWEST_BYTES_PER_SECOND = 500
 
 
@@ -38,36 +40,43 @@ class Admission:
 
 
 class MessageBuffer:
-    """One incoming message. Once it passes a limit, it drops its data and only remembers why."""
+    """One incoming message and its envelope. Past a limit, it drops its data and remembers why."""
 
     def __init__(self, admission: Admission) -> None:
         self._admission, self._limits = admission, admission.limits
         self._data = bytearray()
-        self._held = self._received = 0
-        self._started = asyncio.get_running_loop().time()
+        self._data_bytes = self._envelope_bytes = self._received = 0
+        self._started: float | None = None
         self.refusal: Literal["too large", "busy"] | None = None
 
+    def reserve(self, recipient: str) -> bool:
+        """Whether there is room to remember one more recipient."""
+        size = sys.getsizeof(recipient)
+        if has_room := self._has_room(size, self._envelope_bytes + size > _SMALL_ENVELOPE):
+            self._envelope_bytes += size
+            self._admission.buffered_bytes += size
+        return has_room
+
     def add(self, chunk: bytes) -> None:
+        self._started = self._started or time.monotonic()
         self._received += len(chunk)
-        limits, room = self._limits, self._limits.buffered_bytes
-        if self._received > _SMALL_MESSAGE:  # large messages must leave room for the usual ones
-            room = max(room * 3 // 4, limits.message_bytes)
-        if self._received > limits.message_bytes:
+        if self._received > self._limits.message_bytes:
             self.refusal = "too large"
-        elif not self.refusal and self._admission.buffered_bytes + len(chunk) > room:
-            self.refusal = "busy"
+        # Not counting its own envelope, or a message of the largest size might never fit.
+        elif not self._has_room(len(chunk) - self._envelope_bytes, self._received > _SMALL_MESSAGE):
+            self.refusal = self.refusal or "busy"
         if self.refusal:
-            self.release()
+            self._drop_data()
         else:
             self._data += chunk
-            self._held += len(chunk)
+            self._data_bytes += len(chunk)
             self._admission.buffered_bytes += len(chunk)
 
     @property
     def is_trickling(self) -> bool:
         """Whether it comes so slowly, or for so long, that the client should be dropped."""
         earned = min(self._received, self._limits.message_bytes) / _SLOWEST_BYTES_PER_SECOND
-        elapsed = asyncio.get_running_loop().time() - self._started
+        elapsed = time.monotonic() - self._started if self._started else 0
         return elapsed > 10 * self._limits.idle_seconds + earned
 
     def take(self) -> bytes:
@@ -76,8 +85,19 @@ class MessageBuffer:
         return raw
 
     def release(self) -> None:
-        self._admission.buffered_bytes -= self._held
-        self._data, self._held = bytearray(), 0
+        self._drop_data()
+        self._admission.buffered_bytes -= self._envelope_bytes
+        self._envelope_bytes = 0
+
+    def _has_room(self, size: int, is_large: bool) -> bool:
+        room = self._limits.buffered_bytes
+        if is_large:  # it must leave room for the usual ones
+            room = max(room * 3 // 4, self._limits.message_bytes)
+        return self._admission.buffered_bytes + size <= room
+
+    def _drop_data(self) -> None:
+        self._admission.buffered_bytes -= self._data_bytes
+        self._data, self._data_bytes = bytearray(), 0
 
 
 def peer_of(transport: asyncio.BaseTransport) -> str | None:
@@ -90,7 +110,7 @@ def peer_of(transport: asyncio.BaseTransport) -> str | None:
 
 def check_listener(name: str, listener: Listener) -> None:
     if not listener.listen.is_local and not listener.client_networks:
-        raise FilterdError(
+        raise ConfigError(
             f"{name}.listen is {listener.listen}, which other machines can reach: "
             f"name those that may connect in {name}.client_networks"
         )

@@ -1,12 +1,15 @@
 """Prometheus metrics, and the two pages that serve them and the health check."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
+from functools import cache
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
 
-MESSAGES = Counter("filterd_messages", "Messages handled", ["server", "verdict", "outcome"])
+from filterd.display import printable
+
+_MESSAGES = Counter("filterd_messages", "Messages handled", ["server", "verdict", "outcome"])
 SCORING_SECONDS = Histogram(
     "filterd_scoring_seconds",
     "From asking for a score to having it",
@@ -15,18 +18,33 @@ SCORING_SECONDS = Histogram(
 RELOADS = Counter("filterd_reloads", "Reloads of the config and model", ["outcome"])
 WORKER_RESTARTS = Counter("filterd_worker_restarts", "Workers replaced after dying or overrunning")
 CONNECTIONS = Gauge("filterd_connections", "Open client connections")
-BUFFERED_BYTES = Gauge("filterd_buffered_bytes", "Message data held in memory")
+BUFFERED_BYTES = Gauge("filterd_buffered_bytes", "Message data in memory")
+WATCHED_MAILDIRS = Gauge("filterd_watch_maildirs", "Maildirs being watched")
+WATCH_LESSONS = Counter("filterd_watch_lessons", "Messages learned from filing", ["label"])
+WATCH_PROBLEMS = Counter(
+    "filterd_watch_problems", "Files and maildirs that could not be dealt with"
+)
+LEARNED_STATE_UNREADABLE = Gauge(
+    "filterd_learned_state_unreadable", "1 while the site's learned state cannot be read"
+)
 
-_REQUEST_SECONDS = 5
+Trouble = Callable[[], Awaitable[str | None]]  # why mail is not being filtered, if it is not
+
+_REQUEST_SECONDS = 15
 
 
-def http_protocol(is_healthy: Callable[[], bool]) -> asyncio.BaseProtocol:
+@cache
+def messages(server: str, verdict: str, outcome: str) -> Counter:
+    return _MESSAGES.labels(server, verdict, outcome)
+
+
+def http_protocol(trouble: Trouble) -> asyncio.BaseProtocol:
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         unread = (OSError, asyncio.IncompleteReadError, asyncio.LimitOverrunError)
         with closing(writer), suppress(*unread):
             async with asyncio.timeout(_REQUEST_SECONDS):
                 path = (await reader.readuntil(b"\r\n\r\n")).partition(b" ")[2].partition(b" ")[0]
-                status, kind, body = _page(path.partition(b"?")[0], is_healthy)
+                status, kind, body = await _page(path.partition(b"?")[0], trouble)
                 head = f"HTTP/1.0 {status}\r\nContent-Type: {kind}\r\nContent-Length: {len(body)}"
                 writer.write(f"{head}\r\n\r\n".encode() + body)
                 await writer.drain()
@@ -34,11 +52,11 @@ def http_protocol(is_healthy: Callable[[], bool]) -> asyncio.BaseProtocol:
     return asyncio.StreamReaderProtocol(asyncio.StreamReader(), answer)
 
 
-def _page(path: bytes, is_healthy: Callable[[], bool]) -> tuple[str, str, bytes]:
+async def _page(path: bytes, trouble: Trouble) -> tuple[str, str, bytes]:
     if path == b"/metrics":
         return "200 OK", CONTENT_TYPE_LATEST, generate_latest()
     if path != b"/health":
         return "404 Not Found", "text/plain", b"try /metrics or /health\n"
-    if is_healthy():
-        return "200 OK", "text/plain", b"ok\n"
-    return "503 Service Unavailable", "text/plain", b"stopping, or unable to score\n"
+    if cause := await trouble():
+        return "503 Service Unavailable", "text/plain", f"{printable(cause)}\n".encode()
+    return "200 OK", "text/plain", b"ok\n"

@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 from filterd.checks.authentication_results import Authentication
-from filterd.learning.features import features_of, traits_of
 from filterd.mail.message import Message
-from filterd.scoring.pictures import Picture
 from filterd.scoring.tokens import Hashes
-from filterd.verdict import Reason
+from filterd.verdict import Picture, Reason
 
 
 @dataclass(slots=True)
@@ -23,6 +21,3 @@ class Evidence:
     @property
     def points(self) -> float:
         return sum(reason.points for reason in self.reasons)
-
-    def features(self) -> Hashes:
-        return features_of(self.words, *traits_of(self.message, self.facts))

@@ -3,7 +3,6 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import zxingcpp
@@ -14,6 +13,7 @@ from filterd.mail import limits
 from filterd.mail.pictures import UnreadablePictureError, decode, picture_format
 from filterd.mail.urls import find_urls
 from filterd.scoring.text import Accelerator, Network
+from filterd.verdict import Picture
 
 DECODED_SIDE = 400  # enough for a QR code that a phone could read off a screen
 _LEAST_SIDE, _LEAST_AREA = 24, 64 * 64
@@ -22,18 +22,12 @@ _REMEMBERED = 4096
 _QR = zxingcpp.barcode_formats_from_str("QRCode")
 
 
-@dataclass(slots=True)
-class Picture:
-    format: str
-    size: tuple[int, int] | None = None
-    log_odds: float | None = None
-    unscored_because: str | None = None
-    qr_links: tuple[str, ...] = ()
-    pixels_decoded: int = 0
-
-
 def network_pixels(image: Image.Image, side: int) -> NDArray[np.uint8]:
     return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+
+
+def unscored(content: bytes, because: str) -> Picture:
+    return Picture(picture_format(content) or "", unscored_because=because)
 
 
 def is_tiny(size: tuple[int, int]) -> bool:
@@ -47,10 +41,13 @@ class PictureScorer:
         self._waiting: list[tuple[Picture, NDArray[np.uint8]]] = []
 
     def score(self, pictures_by_message: Sequence[list[bytes]]) -> list[list[Picture]]:
-        scored = [
-            self._of_message(pictures) if pictures else [] for pictures in pictures_by_message
-        ]
-        self._run_network()
+        try:
+            scored = [self._of_message(own) if own else [] for own in pictures_by_message]
+            self._run_network()
+        except BaseException:  # a picture that is remembered must have its score
+            self._seen.clear()
+            self._waiting.clear()
+            raise
         return scored
 
     def _of_message(self, contents: list[bytes]) -> list[Picture]:
@@ -59,8 +56,7 @@ class PictureScorer:
         # Largest first, so that a heap of icons cannot crowd out the picture that matters.
         for number, content in sorted(enumerate(contents), key=lambda entry: -len(entry[1])):
             if scored >= limits.PICTURES_SCORED or pixels >= limits.MESSAGE_PIXELS:
-                reason = "past the limit for one message"
-                found[number] = Picture(picture_format(content) or "", unscored_because=reason)
+                found[number] = unscored(content, "past the limit for one message")
                 continue
             picture = found[number] = self._picture(content)
             scored += picture.unscored_because is None

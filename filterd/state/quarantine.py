@@ -1,4 +1,4 @@
-"""Held mail: one file a message, which is a line of JSON and then the message's exact bytes.
+"""Quarantined mail: one file a message, which is a line of JSON and then the message's exact bytes.
 
 One file means one atomic rename, so a crash leaves a message either whole or absent.
 """
@@ -9,50 +9,33 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, Self
 
-from filterd.errors import FilterdError
+from filterd.errors import DamagedError, FilterdError, FormatError
 from filterd.files import PARTIAL_PREFIX, make_private_folder, new_file, sync_folder
 from filterd.schema import SchemaError, build
+from filterd.submission import Envelope
 from filterd.verdict import Verdict
 
 FORMAT = 1
 
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
 _ID_TIME = "%Y%m%d-%H%M%S"
-_PATH = re.compile(r'\s*(?:<((?:"(?:[^"\\]|\\.)*"|[^>])*)>|(\S*))')
 _ABANDONED_SECONDS = 86_400
 
 
 @dataclass(frozen=True)
-class Envelope:
-    """Where a message was going: to SMTP recipients, or into a maildir."""
+class Quarantined:
+    """A file's first line. The names of its fields are part of the format."""
 
-    mail_from: str = "<>"  # as it followed "MAIL FROM:", parameters included
-    rcpt_to: tuple[str, ...] = ()  # each as it followed "RCPT TO:"
-    relay: str | None = None  # the next hop, where the server that held it knew one
-    maildir: str | None = None
-    file_name: str | None = None  # in that maildir
-
-    @property
-    def sender(self) -> str:
-        return address_in(self.mail_from)
-
-    @property
-    def recipients(self) -> list[str]:
-        return [self.maildir] if self.maildir else list(map(address_in, self.rcpt_to))
-
-
-@dataclass(frozen=True)
-class Held:
     format: int
     id: str
-    arrived: float
+    arrived: float  # earlier than its ID says, for old mail that the watcher took from a maildir
     size: int
     envelope: Envelope
     score: float
@@ -61,14 +44,8 @@ class Held:
     author: str
     subject: str
 
-    @property
-    def held_since(self) -> float:
-        """Later than `arrived` for old mail that the watcher took from a maildir."""
-        return datetime.strptime(self.id[:15], _ID_TIME).replace(tzinfo=UTC).timestamp()
-
     @classmethod
-    def new(cls, raw: bytes, envelope: Envelope, verdict: Verdict, arrived: float | None) -> Self:
-        arrived = time.time() if arrived is None else arrived
+    def new(cls, raw: bytes, envelope: Envelope, verdict: Verdict, arrived: float) -> Self:
         name = f"{datetime.now(UTC):{_ID_TIME}}-{secrets.token_hex(5)}"
         found = (verdict.score, verdict.points, tuple(map(str, verdict.reasons)))
         return cls(
@@ -76,62 +53,79 @@ class Held:
         )
 
 
-def address_in(argument: str) -> str:
-    """The address in what follows "MAIL FROM:" or "RCPT TO:"."""
-    found = _PATH.match(argument)
-    return (found[1] or found[2] or "") if found else ""
+def is_older(name: str, days: float) -> bool:
+    """Whether the message with this ID has been in the quarantine for that long."""
+    limit = time.strftime(_ID_TIME, time.gmtime(max(time.time() - days * 86_400, 0)))
+    return name[: len(limit)] <= limit
 
 
-def split_path(argument: str, start: int) -> tuple[str, list[str]]:
-    """A MAIL or RCPT argument up to the end of the path at `start`, and its parameters."""
-    found = _PATH.match(argument, start)
-    end = found.end() if found else start
-    return argument[:end], argument[end:].split()
+def is_match(wanted: str | None, address: str) -> bool:
+    """A whole address, or a domain. Never a fragment: ann@ must not release joann@'s mail."""
+    address = address.lower()
+    return wanted is None or wanted.lower().strip("@<>") in (address, address.rpartition("@")[2])
 
 
 class Quarantine:
     def __init__(self, state_directory: Path) -> None:
         self.folder = state_directory / "quarantine"
 
-    def hold(
-        self, raw: bytes, envelope: Envelope, verdict: Verdict, arrived: float | None = None
-    ) -> Held:
+    def add(self, raw: bytes, envelope: Envelope, verdict: Verdict) -> Quarantined:
         """Returns once the message is on disk. Blocks, so daemons call it in a thread."""
-        held = Held.new(raw, envelope, verdict, arrived)
-        make_private_folder(self.folder)
-        self.rewrite(held, raw)
-        return held
+        entry = Quarantined.new(raw, envelope, verdict, time.time())
+        self.write(entry, raw)
+        return entry
 
-    def rewrite(self, held: Held, raw: bytes) -> None:
-        with new_file(self.folder / held.id, overwrite=True, is_state=True) as file:
-            file.writelines((json.dumps(asdict(held)).encode(), b"\n", raw))
+    def write(self, entry: Quarantined, raw: bytes) -> None:
+        make_private_folder(self.folder)
+        with new_file(self.folder / entry.id, overwrite=True, is_state=True) as file:
+            file.writelines((json.dumps(asdict(entry)).encode(), b"\n", raw))
+
+    def names(self, ids: Sequence[str] = ()) -> list[str]:
+        """The given IDs, which must exist, or else all, oldest first."""
+        if ids or not self.folder.exists():
+            return [self._existing(name).name for name in dict.fromkeys(ids)]
+        return sorted(path.name for path in self.folder.iterdir() if _ID.fullmatch(path.name))
+
+    def entry(self, name: str) -> Quarantined:
+        """Raises FileNotFoundError if it has gone since `names` gave it."""
+        with (self.folder / name).open("rb") as file:
+            return _read_heading(self.folder / name, file)
 
     def entries(
         self, on_error: Callable[[FilterdError], None], ids: Sequence[str] = ()
-    ) -> Iterator[Held]:
-        """Those with the given IDs, or else all, oldest first."""
-        paths = [self._existing(name) for name in dict.fromkeys(ids)]
-        if not ids and self.folder.exists():
-            paths = sorted(path for path in self.folder.iterdir() if _ID.fullmatch(path.name))
-        for path in paths:
+    ) -> Iterator[Quarantined]:
+        for name in self.names(ids):
             try:
-                with suppress(FileNotFoundError), path.open("rb") as file:
-                    yield _read_heading(path, file)
+                with suppress(FileNotFoundError):
+                    yield self.entry(name)
             except FilterdError as error:
                 on_error(error)
 
     @contextmanager
-    def open(self, name: str) -> Iterator[tuple[Held, bytes]]:
+    def open(self, name: str, may_be_cut: bool = False) -> Iterator[tuple[Quarantined, bytes]]:
         """A message, locked so that two releases at once cannot deliver it twice."""
-        path = self._existing(name)
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if not os.path.samestat(os.fstat(file.fileno()), self._existing(name).stat()):
-                raise FilterdError(f"{name} has just been changed by another command: try again")
-            held, raw = _read_heading(path, file), file.read()
-            if len(raw) != held.size:
-                raise FilterdError(f"{path} is damaged: it has {len(raw)} of {held.size} bytes")
-            yield held, raw
+        with self._locked(name) as file:
+            entry, raw = _read_heading(self.folder / name, file), file.read()
+            if not may_be_cut:
+                self.check_size(entry, raw)
+            yield entry, raw
+
+    def check_size(self, entry: Quarantined, raw: bytes) -> None:
+        if len(raw) != entry.size:
+            path = self.folder / entry.id
+            raise DamagedError(f"{path} is damaged: it has {len(raw)} of {entry.size} bytes")
+
+    def remains(self, name: str) -> bytes:
+        """What follows the first line, for a file in which that is damaged."""
+        return self._existing(name).read_bytes().partition(b"\n")[2]
+
+    def drop_recipients(self, entry: Quarantined, raw: bytes, rcpt_to: Collection[str]) -> None:
+        """Inside `open`. The message goes with its last recipient."""
+        left = tuple(to for to in entry.envelope.rcpt_to if to not in rcpt_to)
+        if not left:
+            self.delete(entry.id)
+        elif rcpt_to:
+            self.write(replace(entry, envelope=replace(entry.envelope, rcpt_to=left)), raw)
 
     def delete(self, name: str) -> None:
         self._existing(name).unlink()
@@ -144,19 +138,26 @@ class Quarantine:
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     path.unlink()
 
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[IO[bytes]]:
+        with self._existing(name).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not os.path.samestat(os.fstat(file.fileno()), self._existing(name).stat()):
+                raise FilterdError(f"{name} has just been changed by another command: try again")
+            yield file
+
     def _existing(self, name: str) -> Path:
         if not _ID.fullmatch(name) or not (self.folder / name).exists():
             raise FilterdError(f"there is no message {name!r} in {self.folder}")
         return self.folder / name
 
 
-def _read_heading(path: Path, file: IO[bytes]) -> Held:
+def _read_heading(path: Path, file: IO[bytes]) -> Quarantined:
     try:
         heading = json.loads(file.readline())
         if isinstance(heading, dict) and heading.get("format", FORMAT) != FORMAT:
-            raise FilterdError(
-                f"{path} has format {heading['format']}, and this filterd reads format {FORMAT}"
-            )
-        return build(Held, heading)
-    except (ValueError, SchemaError) as error:
-        raise FilterdError(f"{path} is damaged: {error}") from error
+            raise FormatError(path, heading["format"], FORMAT)
+        # The file's name is the ID, whatever the line says, so that no other file is touched.
+        return replace(build(Quarantined, heading), id=path.name)
+    except (ValueError, RecursionError, SchemaError) as error:
+        raise DamagedError(f"{path} is damaged: {error}") from error

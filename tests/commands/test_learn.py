@@ -28,7 +28,7 @@ def learner(tmp_path):
 
 
 def teach(learner, label, *raws):
-    return learner.teach(learner.lessons(raws, label))
+    return learner.learn(learner.lessons(raws, label))
 
 
 def points(learner, raw):
@@ -52,7 +52,7 @@ def test_twice_counts_once_a_correction_replaces_and_forgetting_undoes(learner):
     assert points(learner, campaign("Friday")) == once
     assert teach(learner, "ham", copy) == {"corrected": 1}
     assert points(learner, campaign("Friday")) < before
-    assert learner.learned.forget(learner.lessons([copy], "ham")) == {"forgotten": 1}
+    assert learner.forget(learner.lessons([copy], "ham")) == {"forgotten": 1}
     assert points(learner, campaign("Friday")) == pytest.approx(before, abs=0.2)
 
 
@@ -97,9 +97,11 @@ def test_a_maildir_teaches_by_how_it_is_filed(tmp_path):
 def test_state_is_private_and_seen_by_a_running_classifier(learner, tmp_path):
     filterd("learn", "--spam", "-", "--state-dir", tmp_path / "state", stdin=campaign("Monday"))
     wait_until(lambda: points(learner, campaign("Friday")) > 5, 3)
-    modes = [path.stat().st_mode & 0o777 for path in (tmp_path / "state", learner.learned.path)]
+    modes = [
+        path.stat().st_mode & 0o777 for path in (tmp_path / "state", learner.learned.site.path)
+    ]
     assert modes == [0o700, 0o600]
-    assert b"tumblers" not in learner.learned.path.read_bytes()
+    assert b"tumblers" not in learner.learned.site.path.read_bytes()
 
 
 def test_concurrent_and_killed_writers_lose_nothing_that_was_taught(tmp_path):
@@ -112,7 +114,7 @@ def test_concurrent_and_killed_writers_lose_nothing_that_was_taught(tmp_path):
     assert [writer.wait() for writer in writers][1:] == [0, 0, 0]
     again = filterd("learn", "--spam", *(tmp_path / str(n) for n in (1, 2, 3)))
     assert again.stdout == b"0 learned, 0 corrected, 900 known\n"
-    assert "like spam that you taught" in str(scan_rows("-", stdin=spam())[0]["reasons"])
+    assert "like spam that was learned" in str(scan_rows("-", stdin=spam())[0]["reasons"])
 
 
 def test_a_flood_of_spam_stays_within_the_bound_and_keeps_the_ham(learner):
@@ -120,15 +122,15 @@ def test_a_flood_of_spam_stays_within_the_bound_and_keeps_the_ham(learner):
     teach(small, "ham", ham())
     teach(small, "spam", *map(spam, range(50)))
     assert teach(small, "ham", ham()) == {"known": 1}
-    assert small.learned.forget(small.lessons(list(map(spam, range(50))), "spam"))["forgotten"] == 9
+    assert small.forget(small.lessons(list(map(spam, range(50))), "spam"))["forgotten"] == 9
 
 
 def test_newer_or_damaged_state_is_refused_and_left_alone(learner):
     teach(learner, "ham", ham())
-    sqlite3.connect(learner.learned.path).execute("PRAGMA user_version = 2").connection.close()
+    sqlite3.connect(learner.learned.site.path).execute("PRAGMA user_version = 2").connection.close()
     with pytest.raises(FilterdError, match="has format 2"):
-        Classifier(learner.config)
-    learner.learned.path.write_bytes(b"not a database" * 99)
+        teach(learner, "ham", ham(1))
+    learner.learned.site.path.write_bytes(b"not a database" * 99)
     with pytest.raises(FilterdError, match="not a database"):
         teach(learner, "ham", ham())
-    assert learner.learned.path.read_bytes() == b"not a database" * 99
+    assert learner.learned.site.path.read_bytes() == b"not a database" * 99

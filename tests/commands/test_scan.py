@@ -3,7 +3,9 @@ import io
 import json
 import os
 import pty
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -135,3 +137,57 @@ def test_evaluate(tmp_path):
     assert len(report["sources"]) == 2
     assert b"Worst flagged ham" in filterd(*arguments, "--plot", tmp_path / "roc.png").stdout
     assert Image.open(tmp_path / "roc.png").format == "PNG"
+
+
+@pytest.fixture
+def scanning(tmp_path):
+    """A scan with a copy to write, stopped near its start because nobody reads its rows."""
+    (tmp_path / "out").mkdir()
+    (tmp_path / "one.yaml").write_text("workers: 1")
+    (box := tmp_path / "box").write_bytes(mbox(ham() + b"filler\n" * 1000) * 4000)
+    options = (
+        "--format=jsonl",
+        "--ham-out",
+        tmp_path / "out/ham",
+        "--config",
+        tmp_path / "one.yaml",
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([FILTERD, "scan", box, *options], **pipes) as process:
+        process.stdout.readline()
+        yield process
+
+
+def replace(box):
+    box.with_name("compacted").write_bytes(box.read_bytes()[len(mbox(ham())) :])
+    box.with_name("compacted").replace(box)
+
+
+def rewrite_as_mutt_does(box):
+    status = box.stat()
+    with box.open("r+b") as file:
+        file.write(box.read_bytes().replace(b"filler", b"Filler"))
+    os.utime(box, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def append(box):
+    with box.open("ab") as file:
+        file.write(mbox(spam()))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [replace, rewrite_as_mutt_does, append, Path.unlink, lambda box: os.truncate(box, 20_000_000)],
+)
+def test_a_mailbox_that_changes_during_a_scan_gives_no_partial_copy(tmp_path, scanning, change):
+    change(tmp_path / "box")
+    assert b"box changed while it was being read" in scanning.communicate()[1]
+    assert (scanning.returncode, list((tmp_path / "out").iterdir())) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT", "SIGKILL"])
+def test_a_stopped_scan_leaves_no_hidden_copy_and_no_worker(tmp_path, scanning, name):
+    scanning.send_signal(getattr(signal, name))
+    assert b"Traceback" not in scanning.communicate(timeout=20)[1]  # workers hold these pipes too
+    assert scanning.returncode
+    assert list((tmp_path / "out").iterdir()) == []

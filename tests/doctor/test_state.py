@@ -4,13 +4,14 @@ from contextlib import closing
 
 import pytest
 
+from filterd.classifier import Classifier
 from filterd.config import Actions, Config
 from filterd.doctor.findings import Level
 from filterd.doctor.state import check_state
-from filterd.frontends.watch.learners import learner_directory
 from filterd.state.ledger import Ledger
-from filterd.state.lessons import FILE_NAME, LearnedState
-from filterd.state.quarantine import Envelope, Quarantine
+from filterd.state.lessons import FILE_NAME, maildir_state
+from filterd.state.quarantine import Quarantine
+from filterd.submission import Envelope
 from tests.doctor.users import unprivileged
 from tests.report.verdicts import entry
 from tests.support.mail import spam
@@ -26,9 +27,14 @@ def troubles(folder, **settings):
     return [(each.level, each.subject) for each in found if each.level is not Level.OK]
 
 
+def learn_one(folder):
+    learner = Classifier(Config(state_dir=folder))
+    learner.learn(learner.lessons([spam()], "spam"))
+
+
 def hold(folder):
     quarantine = Quarantine(folder)
-    return quarantine.folder / quarantine.hold(spam(), Envelope(), entry(9)[1]).id
+    return quarantine.folder / quarantine.add(spam(), Envelope(), entry(9)[1]).id
 
 
 def test_a_missing_folder_is_fine_and_is_not_made(tmp_path):
@@ -67,19 +73,19 @@ def test_what_root_left_in_a_services_folder(tmp_path):
     assert f"chown -R nobody {tmp_path}" in [found.advice for found in findings(tmp_path)]
 
 
-def test_healthy_state_is_left_as_it_was(tmp_path, classifier):
-    classifier.teach(classifier.lessons([spam()], "spam"), LearnedState(tmp_path))
+def test_healthy_state_is_left_as_it_was(tmp_path):
+    learn_one(tmp_path)
     hold(tmp_path)
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     _, learned, quarantine = findings(tmp_path)
     assert learned.text.startswith("intact")
-    assert quarantine.text == "1 message held intact"
+    assert quarantine.text == "1 message quarantined and intact"
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
 
 
 @pytest.mark.parametrize("offset", [0, 4096], ids=["heading", "examples"])
-def test_damaged_learned_state(tmp_path, classifier, offset):
-    classifier.teach(classifier.lessons([spam()], "spam"), LearnedState(tmp_path))
+def test_damaged_learned_state(tmp_path, offset):
+    learn_one(tmp_path)
     with (tmp_path / FILE_NAME).open("r+b") as file:
         file.seek(offset)
         file.write(b"\xff" * 4096)
@@ -92,7 +98,7 @@ def test_a_held_message_that_was_cut_short(tmp_path, kept):
     path = hold(tmp_path)
     path.write_bytes(path.read_bytes()[kept])
     *_, intact, damaged = findings(tmp_path)
-    assert intact.text == "1 message held intact"
+    assert intact.text == "1 message quarantined and intact"
     assert damaged.level is Level.FAULT
     assert path.name in damaged.text
 
@@ -101,11 +107,11 @@ def test_mail_held_past_its_time(tmp_path):
     path = hold(tmp_path)
     old = "20200101" + path.name[8:]
     path.with_name(old).write_bytes(path.read_bytes().replace(path.name.encode(), old.encode()))
-    assert findings(tmp_path)[-1].text == "1 message held for more than 30 days"
+    assert findings(tmp_path)[-1].text == "1 message quarantined for more than 30 days"
 
 
 def test_a_maildirs_own_learned_state_is_checked(tmp_path):
-    folder = learner_directory(tmp_path, "/home/ann/Maildir")
+    folder = maildir_state(tmp_path, "/home/ann/Maildir")
     folder.mkdir(parents=True)
     (folder / FILE_NAME).write_bytes(b"not a database" * 100)
     assert troubles(tmp_path) == [(Level.FAULT, "learned")]

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from filterd.frontends.milter.session import IDLE_PERIODS_FOR_SENDER
-from filterd.state.quarantine import Envelope, Quarantine
+from filterd.state.quarantine import Quarantine
+from filterd.submission import Envelope
 from tests.frontends.clients import (
     EVERY_OPTION,
     MailServer,
@@ -199,3 +200,33 @@ def test_stopping_finishes_the_message_in_flight(tmp_path):
 def test_listening_beyond_loopback_needs_client_networks():
     done = filterd("milter", "--listen", "192.0.2.1:10027", status=1)
     assert b"milter.client_networks" in done.stderr
+
+
+def test_recipients_count_against_the_memory_limit(changing):
+    changing.change(limits=LIMITS | {"idle_seconds": 60})
+
+    def accepted(mail_server):
+        mail_server.begin()
+        recipient = b"<%b@example.test>\0" % (b"x" * 3000)
+        return [mail_server.ask(b"R", recipient)[0] for _ in range(100)].count(b"c")
+
+    with MailServer(changing) as hog, MailServer(changing) as other:
+        most = accepted(hog)
+        assert 30 < most < 50
+        assert_serves(changing)
+        assert accepted(other) < 10
+    wait_until(lambda: accepted(MailServer(changing)) >= most - 1)
+
+
+def test_what_is_known_of_one_session_does_not_leak_into_the_next(milter):
+    with MailServer(milter) as mail_server:
+        told = packet(b"C", b"a\x006\0\x19IPv6:2001:db8::7\0") + packet(b"H", b"a.example\0")
+        mail_server.socket.sendall(told + packet(b"D", b"M{auth_authen}\0ann\0i\0Q7\0"))
+        mail_server.send(ham())
+        mail_server.send(ham())
+        mail_server.socket.sendall(packet(b"K"))
+        mail_server.send(ham())
+    first, second, third = milter.log.splitlines()[-3:]
+    assert 'client="2001:db8::7" helo="a.example" login="ann" queue_id="Q7" sender' in first
+    assert 'client="2001:db8::7" helo="a.example" sender' in second
+    assert "client=" not in third

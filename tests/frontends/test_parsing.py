@@ -22,8 +22,8 @@ METHODS = st.sampled_from("CHECK SYMBOLS REPORT REPORT_IFSPAM HEADERS PROCESS TE
 LINE_ENDS = st.sampled_from(["\r\n", "\n"])
 LESSONS = [
     ([], {}),
-    (["Set: local", "Message-class: spam"], {"teach_as": "spam"}),
-    (["Set: local, remote", "Message-class: ham"], {"teach_as": "ham"}),
+    (["Set: local", "Message-class: spam"], {"learn_as": "spam"}),
+    (["Set: local, remote", "Message-class: ham"], {"learn_as": "ham"}),
     (["Set: remote", "Message-class: spam"], {}),
     (["Remove: local"], {"forget": True}),
     (["Set: remote", "Remove: local", "Message-class: ham"], {"forget": True}),
@@ -185,7 +185,7 @@ def test_jumbled_requests_are_read_or_refused_and_never_crash_the_parser():
         assert data.startswith(request.method.encode())
         assert request.method == "PING" or rest == re.split(rb"\n\r?\n", data, maxsplit=1)[1]
         assert request.length is None or b"Content-length:" in data
-        assert not (request.teach_as and request.forget)
+        assert not (request.learn_as and request.forget)
 
     parse()
     assert outcomes == {"read", "refused"}

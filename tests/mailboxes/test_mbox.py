@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filterd.config import Config
 from filterd.frontends.scan import units
 from filterd.frontends.scan.scanning import run_on_all
 from filterd.mailboxes import mbox
@@ -14,7 +15,7 @@ from filterd.mailboxes.sources import Sources
 SEPARATOR = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
 LINES = st.sampled_from([SEPARATOR, b">" + SEPARATOR, b">>From x\n", b"From \n", b"\n", b"\r\n"])
 BODIES = st.lists(LINES | st.binary(max_size=20).map(lambda text: text + b"\n")).map(b"".join)
-ONE_PROCESS = SimpleNamespace(config=SimpleNamespace(worker_count=1))
+ONE_PROCESS = SimpleNamespace(config=Config(workers=1))
 
 
 def read(content):
@@ -27,6 +28,10 @@ def test_what_is_written_is_read_back(bodies):
     for raw in raws:
         mbox.write_entry(file, SEPARATOR, raw)
     assert read(file.getvalue()) == raws
+
+
+def raws_of(_, submissions, depth):
+    return [submission.raw for submission in submissions]
 
 
 def counted(bodies):
@@ -43,7 +48,7 @@ def test_spans_cut_anywhere_give_each_message_once(tmp_path, monkeypatch, bodies
     monkeypatch.setattr(units, "UNIT_BYTES", size)
     path = tmp_path / "box"
     path.write_bytes(b"".join(SEPARATOR + raw + b"\n" for raw in counted(bodies)))
-    results = run_on_all(lambda _, raws: raws, ONE_PROCESS, Sources([path]))
+    results = run_on_all(raws_of, ONE_PROCESS, Sources([path]))
     assert [(stored.position, raw) for stored, raw in results] == list(enumerate(counted(bodies)))
 
 

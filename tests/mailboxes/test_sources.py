@@ -43,3 +43,14 @@ def test_what_is_not_mail_is_an_error(tmp_path, content, cause):
     (tmp_path / "file").write_bytes(content)
     with pytest.raises(FilterdError, match=cause):
         list(Sources([tmp_path / "file"]))
+
+
+def test_mail_that_a_client_takes_from_new_meanwhile_is_not_missed_in_silence(tmp_path):
+    for name in ("cur/1", "new/2"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_bytes(b"Subject: x\n\n")
+    errors = []
+    messages = iter(Sources([tmp_path], errors.append))
+    next(messages)
+    (tmp_path / "new/2").rename(tmp_path / "cur/2:2,")
+    assert len([*messages, *errors]) == 1

@@ -180,3 +180,9 @@ def test_starttls_on_both_sides_with_the_next_hop_verified(tmp_path):
         assert client.say(b"EHLO client").startswith(b"250")
         assert client.send(raw).startswith(b"250")
         assert [received.original for received in sink.received] == [raw]
+
+
+def test_pipelined_replies_keep_their_order_and_none_is_left_waiting(client, sink):
+    client.socket.sendall(b"MAIL FROM:<a@b>\r\nWHAT\r\nRCPT TO:<c@d>\r\n\r\nRCPT TO:<e@f>\r\nDA")
+    assert [client.reply()[:3] for _ in range(5)] == [b"250", b"500", b"250", b"500", b"250"]
+    assert client.say(b"TA").startswith(b"354")

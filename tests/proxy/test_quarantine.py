@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from filterd.state.quarantine import Quarantine
+from filterd.submission import Envelope
 from tests.proxy.peers import Client, running_proxy
 from tests.support.mail import gtube, ham, spam
 from tests.support.processes import filterd, scan_rows
@@ -45,7 +47,9 @@ def test_release_keeps_it_for_whoever_was_refused_and_teaches(proxy, sink):
     quarantine(proxy, "release", held["id"], status=1)
     assert listed(proxy) == [held]
     sink.fault = lambda line: b"450 later" if b"cat@" in line else None
-    assert b"stays held for cat@" in quarantine(proxy, "release", held["id"], status=1).stderr
+    assert (
+        b"stays quarantined for cat@" in quarantine(proxy, "release", held["id"], status=1).stderr
+    )
     assert listed(proxy)[0]["recipients"] == ["cat@example.test"]
     sink.fault = lambda line: None
     quarantine(proxy, "release", held["id"])
@@ -78,4 +82,56 @@ def test_a_damaged_file_hides_no_other(proxy):
     (proxy.state / "quarantine/20200101-000000-0123456789").write_bytes(b"junk")
     done = quarantine(proxy, "list", status=1)
     assert b"is damaged" in done.stderr
-    assert done.stdout.endswith(b"1 held\n")
+    assert done.stdout.endswith(b"1 quarantined\n")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(("expire", f"--days={days}") for days in ("nan", "inf", "-1", "")),
+        *(("delete", f"--recipient={it}", "--since=2020-01-01") for it in ("", " ", "@")),
+        ("delete", "--sender=", "--all"),
+        ("release", "--recipient=", "--all"),
+    ],
+    ids=" ".join,
+)
+def test_a_value_that_means_nothing_selects_nothing(stored, arguments):
+    filterd("quarantine", *arguments, "--state-dir", stored.parent.parent, status=2)
+    assert stored.exists()
+
+
+@pytest.fixture
+def stored(tmp_path, classifier):
+    store, envelope = Quarantine(tmp_path), Envelope("<>", ("<bob@example.test>",))
+    return store.folder / store.add(spam(), envelope, *classifier.classify([spam()])).id
+
+
+@pytest.mark.parametrize("end", [-30, 30, 0], ids=["message", "heading", "empty"])
+@pytest.mark.parametrize("removal", [["delete", "--all"], ["delete", "ID"], ["expire", "--days=0"]])
+def test_a_file_that_was_cut_short_can_be_shown_and_deleted(stored, end, removal):
+    stored.write_bytes(stored.read_bytes()[:end])
+    options = ("--state-dir", stored.parent.parent)
+    shown = filterd("quarantine", "show", stored.name, *options)
+    assert b"is damaged" in shown.stderr
+    assert (b"Dear beneficiary" in shown.stdout) == (end < 0)
+    filterd("quarantine", "release", stored.name, *options, status=1)
+    filterd("quarantine", *(word.replace("ID", stored.name) for word in removal), *options)
+    assert not stored.exists()
+
+
+def test_a_newer_format_or_a_file_whose_owner_is_unknown_is_not_deleted(stored):
+    options = ("--state-dir", stored.parent.parent)
+    stored.write_bytes(stored.read_bytes().replace(b'"format": 1', b'"format": 2'))
+    filterd("quarantine", "expire", "--days=0", *options, status=1)
+    stored.write_bytes(b"junk")
+    filterd("quarantine", "delete", "--recipient=bob@example.test", *options, status=1)
+    assert stored.exists()
+
+
+def test_the_wrong_state_directory_is_not_an_empty_quarantine(proxy, tmp_path):
+    assert quarantine(proxy, "list").stderr == b""
+    typo = filterd("quarantine", "list", "--state-dir", tmp_path / "typo", status=1)
+    assert (typo.stdout, b"no state directory" in typo.stderr) == (b"", True)
+    assert (
+        b"never had a quarantine" in filterd("quarantine", "list", "--state-dir", tmp_path).stderr
+    )

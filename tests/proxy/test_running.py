@@ -3,7 +3,6 @@ import socket
 import subprocess
 import threading
 import time
-import urllib.request
 from pathlib import Path
 
 import psutil
@@ -12,7 +11,7 @@ import pytest
 from tests.proxy.peers import Client, running_proxy
 from tests.support.lab import program
 from tests.support.mail import ham, spam
-from tests.support.processes import FILTERD, free_port, is_listening, wait_until
+from tests.support.processes import FILTERD, free_port, is_listening, page, wait_until
 
 UNIT = Path(__file__).parent.parent.parent / "systemd" / "filterd.service"
 
@@ -49,20 +48,23 @@ def test_sighup_keeps_connections_and_survives_a_bad_config(tmp_path, sink):
 
 
 def test_late_scoring_passes_or_defers_and_is_counted(tmp_path, sink):
-    port, actions = free_port(), {"deadline_seconds": 0.5}
+    port, actions = free_port(), {"deadline_seconds": 2}
     config = {"workers": 1, "metrics": {"listen": f"127.0.0.1:{port}"}}
     with running_proxy(tmp_path, sink.port, actions=actions, **config) as proxy:
         workers(proxy)[0].suspend()
         assert Client(proxy.port).send(spam()).startswith(b"250")
-        assert Client(proxy.port).send(spam()).startswith(b"250")
-        assert [b"tests=UNSCANNED" in r.raw for r in sink.received] == [True, False]
-        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-        assert b'verdict="unscanned"} 1.0' in fetch(f"http://127.0.0.1:{port}/metrics").read()
-        assert fetch(f"http://127.0.0.1:{port}/health").read() == b"ok\n"
-        proxy.configure(config | {"actions": actions | {"on_failure": "defer"}})
+        assert sink.received[0].raw.startswith(b"X-Spam-Flag: YES"), "by the worker's replacement"
+        late = {"deadline_seconds": 0.001}
+        slow = b"Content-Type: text/html\r\n\r\n" + b"<p>a b" * 20_000 + b"\r\n"
+        proxy.configure(config | {"actions": late})
         proxy.reload()
-        workers(proxy)[0].suspend()
-        assert Client(proxy.port).send(spam()).startswith(b"451")
+        assert Client(proxy.port).send(slow).startswith(b"250")
+        assert b"tests=UNSCANNED" in sink.received[1].raw
+        assert 'verdict="unscanned"} 1.0' in page(port, "/metrics")[1]
+        assert page(port, "/health") == (200, "ok\n")
+        proxy.configure(config | {"actions": late | {"on_failure": "defer"}})
+        proxy.reload()
+        assert Client(proxy.port).send(slow).startswith(b"451")
 
 
 def test_a_killed_worker_costs_no_verdict_and_none_outlives_the_daemon(tmp_path, sink):
@@ -142,3 +144,25 @@ def test_a_slow_sender_does_not_tie_up_the_next_hop(tmp_path, sink):
         assert patient.say(ham() + b".").startswith(b"250")
         assert unlucky.say(ham() + b".").startswith(b"451")
         assert [len(received.commands) for received in sink.received] == [3]
+
+
+def test_the_reply_to_the_final_dot_may_take_longer_than_any_other(tmp_path, sink):
+    def late(step):
+        return lambda line: time.sleep(1) if line.startswith(step) else None
+
+    with running_proxy(tmp_path, sink.port, proxy={"relay_timeout_seconds": 0.3}) as proxy:
+        sink.fault = late(b".")
+        assert Client(proxy.port).send(ham()).startswith(b"250")
+        sink.fault = late(b"DATA")
+        assert Client(proxy.port).send(ham()).startswith(b"451")
+
+
+def test_recipients_count_against_the_memory_limit(tmp_path, sink):
+    long = [b"%d%b@example.test" % (number, b"x" * 3000) for number in range(40)]
+    limits = {"message_bytes": 50_000, "buffered_bytes": 100_000}
+    with running_proxy(tmp_path, sink.port, limits=limits) as proxy:
+        hog = Client(proxy.port)
+        assert hog.begin(long).startswith(b"452 4.3.1")
+        assert Client(proxy.port).send(ham()).startswith(b"250")
+        hog.say(b"RSET")
+        assert Client(proxy.port).send(ham(), long[:20]).startswith(b"250")

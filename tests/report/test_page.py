@@ -58,7 +58,7 @@ def test_totals_and_charts(show):
     assert page.texts("#timeline .readout") == ["1 Jan 2024: 1 message, 1 spam (100%), 0 doubtful."]
     page.run("document.querySelector('.marker').parentNode.dispatchEvent(new Event('mouseenter'))")
     assert page.texts("#scores .readout") == [
-        "5 to 6 points: 1 message. A threshold of 0.9 (5 points) would flag 3."
+        "5 to 6 points: 1 message. With required_points: 5, 3 would be flagged."
     ]
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from filterd.display import printable
 from filterd.web.report.listing import MOST_ROWS
 from filterd.web.report.senders import Senders
-from tests.report.verdicts import THRESHOLD, data_in, entry, page_of
+from tests.report.verdicts import data_in, entry, page_of
 
 DAY = date(2020, 6, 15)
 
@@ -24,11 +24,6 @@ def test_the_bands_meet_at_three_and_five_points():
     data = data_in(page_of(map(entry, [-500, 2.99, 3, 4.99, 5, 1000])))
     assert data["summary"]["totals"] == drawn(data["summary"]["histogram"]) == [2, 2, 2]
     assert sorted(row[0] for row in data["rows"]) == [3, 4.9, 5, 1000]
-
-
-def test_each_bar_knows_the_threshold_that_would_flag_it():
-    bars = {bar["points"]: bar["threshold"] for bar in summary_of([entry(0)])["histogram"]["bars"]}
-    assert bars[4] < bars[5] == pytest.approx(THRESHOLD)
 
 
 @given(st.lists(st.none() | st.dates(date(1970, 1, 1), date(2040, 1, 1)), max_size=8))

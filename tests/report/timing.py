@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from filterd.web.report import Report
 from tests.report.browser import Browser
-from tests.report.verdicts import THRESHOLD, archive
+from tests.report.verdicts import REQUIRED, archive
 
 _HOP = (
     b"Received: from a.example.net ([192.0.2.1])\n\tby mx.example.org with ESMTPS id 0123456789\n"
@@ -29,7 +29,7 @@ def _timed(name):
 
 
 def _write(path, size):
-    report, before, seconds = Report(THRESHOLD), _peak_megabytes(), 0
+    report, before, seconds = Report(REQUIRED), _peak_megabytes(), 0
     for number, (head, verdict) in enumerate(archive(size)):
         source = f"/home/ann/Maildir/cur/17000{number}.M123456P1234.mail.example.org,S=12345:2,S"
         started = time.thread_time()

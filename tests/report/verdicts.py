@@ -7,10 +7,10 @@ import re
 from datetime import date, timedelta
 
 from filterd.checks.facts import FACTS
-from filterd.verdict import Reason, Verdict, probability
+from filterd.verdict import Reason, Verdict
 from filterd.web.report import Report
 
-THRESHOLD = 0.9
+REQUIRED = 5.0
 
 
 def entry(points, subject="Hello", sender="ann@example.org", day=None, theirs=None, facts=()):
@@ -23,7 +23,7 @@ def entry(points, subject="Hello", sender="ann@example.org", day=None, theirs=No
     reasons = [Reason(name, FACTS[name].expected, FACTS[name].description) for name in facts]
     wording = points - sum(reason.points for reason in reasons)
     reasons.insert(0, Reason("TEXT_SPAM", wording, "the wording reads like spam"))
-    verdict = Verdict(probability(points), points, 0.5, reasons, [], "<1@x>", sender, subject)
+    verdict = Verdict(points, reasons, REQUIRED, 0, 0.5, [], "<1@x>", sender, subject)
     return head.encode(errors="replace"), verdict
 
 
@@ -46,7 +46,7 @@ def archive(size):
 
 
 def page_of(entries, source="inbox.mbox", **options):
-    report, file = Report(THRESHOLD, **options), io.BytesIO()
+    report, file = Report(REQUIRED, **options), io.BytesIO()
     for position, (head, verdict) in enumerate(entries):
         report.add(source, position, head, verdict)
     report.write(file)

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from filterd.addresses import SenderEntry
 from filterd.checks.authentication_results import authenticate
 from filterd.checks.facts import FACTS
 from filterd.classifier import Classifier
 from filterd.config import Config
 from filterd.mail.message import read_message
-from filterd.policy import Entry
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, message, picture_bytes
 
 PASS = "mx.example.test; dkim=pass header.d={0}; dmarc=pass header.from={0}"
@@ -22,8 +22,9 @@ def facts(classifier, raw):
 
 
 def qr_code(text):
-    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode).to_image(scale=6)
-    return picture_bytes(Image.fromarray(np.asarray(code)))
+    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode)
+    modules = np.asarray(zxingcpp.write_barcode_to_image(code))
+    return picture_bytes(Image.fromarray(modules.repeat(6, 0).repeat(6, 1)))
 
 
 @pytest.mark.parametrize(
@@ -136,8 +137,8 @@ def test_precedence_of_the_lists():
     allow = ("ann@bad.example unauthenticated", "good.example", "example.org unauthenticated")
     config = Config(
         trusted_authserv_ids=("mx.example.test",),
-        allow=tuple(map(Entry.parse, allow)),
-        block=tuple(map(Entry.parse, ("Bad.example", "eve@good.example", "bücher.example"))),
+        allow=tuple(map(SenderEntry.parse, allow)),
+        block=tuple(map(SenderEntry.parse, ("Bad.example", "eve@good.example", "bücher.example"))),
     )
     classifier = Classifier(config)
 

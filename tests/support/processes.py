@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import yaml
@@ -86,3 +88,11 @@ class Daemon:
     def __exit__(self, *_):
         self.stop(signal.SIGKILL)
         assert "Traceback" not in self.log, self.log
+
+
+def page(port, path):
+    """The status and text of one of the metrics listener's pages."""
+    with closing(HTTPConnection("127.0.0.1", port, timeout=30)) as connection:
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()

@@ -7,18 +7,18 @@ import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 from filterd.classifier import Classifier
 from filterd.config import Config, Watch
-from filterd.errors import FilterdError
+from filterd.frontends.daemon import Daemon
 from filterd.frontends.watch import Watcher
 from filterd.frontends.watch.context import Options
-from filterd.frontends.watch.learners import learner_directory
 from filterd.mailboxes.maildir_names import FileName
+from filterd.pipeline import Pipeline
 from filterd.policy import GTUBE
-from filterd.runtime.daemon import Daemon
-from filterd.runtime.workers import ScoringError
-from filterd.state.lessons import LearnedState
+from filterd.release import release
+from filterd.state.lessons import LearnedState, LearnedStates, maildir_state
 from tests.support.mail import HAM_TEXT, message
 
 NOBODY = 65534
@@ -81,7 +81,7 @@ def snapshot(folder):
 
 def taught(state, root):
     """The signs of what a maildir's learner holds: 1 is spam, -1 is ham."""
-    path = LearnedState(learner_directory(state, str(root))).path
+    path = LearnedState(maildir_state(state, str(root))).path
     if not path.exists():
         return []
     with closing(sqlite3.connect(path)) as database:
@@ -89,17 +89,6 @@ def taught(state, root):
             return []
         query = "SELECT sign FROM examples WHERE margin > 0 ORDER BY sign"
         return [sign for (sign,) in database.execute(query)]
-
-
-class _InlineWorkers:
-    def __init__(self, classifier):
-        self._classifier = classifier
-
-    async def run(self, job, raws, seconds):
-        try:
-            return job(self._classifier, raws)
-        except FilterdError as error:
-            raise ScoringError(error) from error
 
 
 class Site:
@@ -110,8 +99,7 @@ class Site:
         self.junk = self.inbox / ".Junk"
         self.classifier = classifier
         classifier.config = Config(state_dir=self.state)
-        classifier.learned = LearnedState(self.state)
-        self.workers = _InlineWorkers(classifier)
+        classifier.learned = LearnedStates(self.state)
 
     def folder(self, name):
         return make_folder(self.inbox / name)
@@ -124,8 +112,7 @@ class Site:
         """The outcome for each message that was judged."""
         patterns = tuple(map(str, maildirs or [self.inbox]))
         daemon = Daemon(lambda: Config(state_dir=self.state, watch=Watch(patterns, **watch)))
-        daemon.workers, outcomes = self.workers, []
-        daemon.record = lambda server, verdict, outcome, **details: outcomes.append(outcome)
+        daemon.pipeline, outcomes = Pipeline(self.classifier), []
 
         async def run():
             finished = asyncio.Event()
@@ -136,5 +123,14 @@ class Site:
             await watcher.stop()
             self.problems = watcher.problems.reported
 
-        asyncio.run(run())
-        return sorted(outcomes)
+        with patch("filterd.frontends.watch.batch.record", outcomes.append):
+            asyncio.run(run())
+        daemon.pipeline.pool.close()
+        return sorted(outcome.result for outcome in outcomes)
+
+    def release(self, name):
+        pipeline = Pipeline(self.classifier)
+        try:
+            return asyncio.run(release(pipeline.config, name, pipeline=pipeline))
+        finally:
+            pipeline.pool.close()

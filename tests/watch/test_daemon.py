@@ -17,7 +17,7 @@ from urllib.request import urlopen
 import pytest
 
 from filterd.frontends.watch.events import PortableEvents
-from filterd.frontends.watch.records import State
+from filterd.state.ledger import State
 from filterd.state.quarantine import Quarantine
 from tests.support.lab import program
 from tests.support.mail import ham

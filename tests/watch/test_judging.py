@@ -6,11 +6,9 @@ import re
 
 import pytest
 
+from filterd.classifier import Classifier
 from filterd.errors import FilterdError
-from filterd.frontends.watch import records
-from filterd.frontends.watch.release import release_to_maildir
 from filterd.mailboxes.maildir import Maildir
-from filterd.runtime.workers import ScoringError
 from filterd.state.ledger import Ledger
 from filterd.state.quarantine import Quarantine
 from tests.support.mail import ham, spam
@@ -164,9 +162,9 @@ def test_quarantine_and_release(site):
     assert site.run(action="quarantine") == ["quarantined"]
     assert files(site.inbox) == []
     (held,) = held_messages(site)
-    for _ in range(2):  # as after a crash between delivering and leaving the quarantine
-        with Quarantine(site.state).open(held.id) as (_, raw):
-            release_to_maildir(held, raw, site.classifier)
+    site.release(held.id)
+    Quarantine(site.state).write(held, junk())  # as after a crash just before it was deleted
+    assert site.release(held.id) == ([str(site.inbox)], {})
     assert site.run(action="quarantine", existing=True) == []
     assert contents(site.inbox) == [junk()]
     assert traits(files(site.inbox)[0]) == before
@@ -178,7 +176,7 @@ def test_release_to_a_maildir_that_is_gone_fails(site):
     site.run(action="quarantine")
     site.inbox.rename(site.inbox.with_name("elsewhere"))
     with pytest.raises(FilterdError, match="no longer a maildir"):
-        release_to_maildir(held_messages(site)[0], junk(), site.classifier)
+        site.release(held_messages(site)[0].id)
 
 
 @pytest.mark.parametrize(
@@ -229,24 +227,24 @@ def test_a_dry_run_changes_nothing(site, tmp_path, action):
 
 
 def test_a_message_that_cannot_be_scored_stays_and_holds_up_no_other(site, monkeypatch):
-    run = site.workers.run
+    verdict_on = Classifier._verdict
 
-    async def failing(job, raws, seconds):
-        if junk(1) in raws:
-            raise ScoringError("a worker died")
-        return await run(job, raws, seconds)
+    def failing(classifier, submission, *rest):
+        if submission.raw == junk(1):
+            os._exit(9)
+        return verdict_on(classifier, submission, *rest)
 
     deliver(site.inbox, junk(1))
     deliver(site.inbox, junk(2))
     with monkeypatch.context() as patch:
-        patch.setattr(site.workers, "run", failing)
-        assert site.run() == ["moved"]
-    assert "a worker died" in site.problems.pop()
+        patch.setattr(Classifier, "_verdict", failing)
+        assert [site.run() for _ in range(4)] == [["moved"], [], [], []]
+    assert "not scored yet: it crashed" in site.problems.pop()
     assert site.run() == ["moved"]
 
 
 def test_the_record_does_not_outgrow_the_mail(site, monkeypatch):
-    monkeypatch.setattr(records, "MOST_DEPARTED", 10)
+    monkeypatch.setattr("filterd.state.ledger.MOST_DEPARTED", 10)
     for turn in range(4):
         for number in range(20):
             deliver(site.inbox, junk(turn * 20 + number))

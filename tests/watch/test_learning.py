@@ -7,8 +7,8 @@ import time
 import pytest
 
 from filterd.frontends.watch import filing
-from filterd.frontends.watch.learners import learner_directory
-from filterd.frontends.watch.records import Records
+from filterd.state.ledger import Records
+from filterd.state.lessons import maildir_state
 from tests.support.mail import ham, spam
 from tests.support.processes import filterd
 from tests.watch.support import (
@@ -190,7 +190,7 @@ def test_one_user_cannot_spoil_anothers_filter(site, tmp_path):
 
 
 def test_shared_lessons_apply_until_a_user_overrules_them(site):
-    site.classifier.teach(site.classifier.lessons([campaign(1)], "spam"))
+    site.classifier.learn(site.classifier.lessons([campaign(1)], "spam"))
     refile(catch(site, campaign(2)), site.inbox)
     deliver(site.inbox, campaign(3))
     assert site.run() == ["kept"]
@@ -206,7 +206,7 @@ def test_a_maildir_can_start_from_its_folders(site):
 
 def test_a_lesson_waits_for_a_damaged_learner_and_the_rescue_stands(site):
     refile(catch(site, junk()), site.inbox)
-    directory = learner_directory(site.state, str(site.inbox))
+    directory = maildir_state(site.state, str(site.inbox))
     directory.mkdir(parents=True)
     (directory / "learned.sqlite").write_text("damaged " * 100)
     assert site.run() == []

@@ -165,8 +165,8 @@ def flags_in(client, folder):
 
 
 @pytest.mark.parametrize("has_leftovers", [False, True])
-def test_no_keyword_becomes_another_when_dovecot_keeps_their_names_elsewhere(
-    open_folder, site, caplog, has_leftovers
+def test_no_keyword_changes_when_dovecot_keeps_their_names_elsewhere(
+    open_folder, site, has_leftovers
 ):
     with running(open_folder, CONTROL) as dovecot, log_in(dovecot) as user:
         inbox = dovecot.maildir("bob")
@@ -176,13 +176,13 @@ def test_no_keyword_becomes_another_when_dovecot_keeps_their_names_elsewhere(
                 shutil.copy(inbox.parent / "control/.INBOX" / name, inbox)
         succeed(user.append("Junk", "(Other)", None, junk(1)))
         succeed(user.append("INBOX", r"(\Flagged Work)", None, junk(2)))
+        succeed(user.append("INBOX", r"(\Flagged)", None, junk(3)))
         assert site.run(inbox) == ["kept", "moved"]
-        assert flags_in(user, "Junk") == {"junk-1": {"Other"}, "junk-2": {"\\Flagged"}}
-        assert "dropping the keywords 'a'" in caplog.text
+        assert flags_in(user, "Junk") == {"junk-1": {"Other"}, "junk-3": {"\\Flagged"}}
+        assert "a move would change them" in site.problems.pop()
 
-        succeed(user.append("INBOX", "(Work)", None, junk(3)))
         assert site.run(inbox, action="tag") == ["tagged"]
-        assert flags_in(user, "INBOX") == {"ham-0": {"Work"}, "junk-3": {"Work"}}
+        assert flags_in(user, "INBOX") == {"ham-0": {"Work"}, "junk-2": {"\\Flagged", "Work"}}
 
 
 def usage(dovecot, recount=False):

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from filterd.errors import FilterdError
-from filterd.frontends.watch.identity import content_hash, name_hash
 from filterd.mailboxes import imap_utf7
 from filterd.mailboxes.dovecot import parse_keywords
 from filterd.mailboxes.maildir_layout import check_folder_name, junk_among
 from filterd.mailboxes.maildir_names import FileName
+from filterd.state.fingerprints import content_hash, name_hash
 from tests.support.mail import ham
 from tests.watch.support import relayed
 

@@ -16,7 +16,7 @@ _MOST_DELETIONS = 100
 
 class Content:
     def __init__(self, buffer: MessageBuffer) -> None:
-        self.buffer = buffer
+        self._buffer = buffer
         self._is_in_body = False
         self._old_verdicts: Counter[bytes] = Counter()
         self._subject: tuple[bytes, bytes] | None = None
@@ -30,13 +30,13 @@ class Content:
             self._subject = name, value
         # A folded header comes with bare line feeds, though the body comes with CRLF.
         folded = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-        self.buffer.add(b"%b:%b\r\n" % (name, folded))
+        self._buffer.add(b"%b:%b\r\n" % (name, folded))
 
     def add_body(self, chunk: bytes) -> None:
         if not self._is_in_body:
             self._is_in_body = True
-            self.buffer.add(b"\r\n")
-        self.buffer.add(chunk)
+            self._buffer.add(b"\r\n")
+        self._buffer.add(chunk)
 
     def edits(self, decision: Decision, dialect: Dialect) -> Iterator[bytes]:
         for name, count in self._old_verdicts.items():

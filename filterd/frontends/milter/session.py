@@ -5,28 +5,35 @@ client never loses mail. The only reply that takes a message away comes after it
 """
 
 import asyncio
-import logging
 from dataclasses import dataclass, field
 
-from filterd.decision import decide
+from filterd.decision import Decision, unscanned
 from filterd.errors import FilterdError
 from filterd.frontends.milter import wire
 from filterd.frontends.milter.content import Content
 from filterd.frontends.milter.wire import Command, Dialect
 from filterd.frontends.stream_server import Client, ProtocolError, StreamServer
 from filterd.runtime.admission import MessageBuffer
-from filterd.state.quarantine import Envelope
-from filterd.verdict import Verdict
-
-log = logging.getLogger(__name__)
+from filterd.runtime.outcome import Outcome, record
+from filterd.submission import Envelope, Origin, Submission
 
 # The mail server says nothing while its own client thinks or uploads. Hanging up on it then would
 # fail every attempt of a slow sender.
 IDLE_PERIODS_FOR_SENDER = 12
 
 _ARGUMENT_BYTES = 4096
-_REJECT = wire.smtp_reply("550 5.7.1 Message refused as spam")
-_DEFER = wire.smtp_reply("451 4.7.1 Message could not be checked, try again later")
+_LONGEST_NAME = 300
+_MACROS = {b"i": "queue_id", b"auth_authen": "login"}
+_ENDINGS = {
+    "deliver": ("delivered", wire.CONTINUE),
+    "quarantine": ("quarantined", wire.DISCARD),
+    "reject": ("rejected", wire.smtp_reply("550 5.7.1 Message refused as spam")),
+    "defer": (
+        "deferred",
+        wire.smtp_reply("451 4.7.1 Message could not be checked, try again later"),
+    ),
+}
+_NO_ROOM = wire.smtp_reply("452 4.3.1 Too much mail at once, try again later")
 _TOO_MANY_RECIPIENTS = wire.smtp_reply("452 4.5.3 Too many recipients")
 
 
@@ -40,6 +47,7 @@ class MilterServer(StreamServer):
 @dataclass
 class _Transaction:
     mail_from: str
+    buffer: MessageBuffer
     rcpt_to: list[str] = field(default_factory=list)
     content: Content | None = None
 
@@ -51,7 +59,7 @@ class _Session:
         self._server, self._daemon, self._client = server, server.daemon, client
         self._splitter = wire.Splitter()
         self._transaction: _Transaction | None = None
-        self._queue_id = b""  # Sendmail gives it before the transaction begins
+        self._origin = Origin()
 
     async def run(self) -> None:
         command, payload = await self._next_packet(self._client.idle_seconds)
@@ -64,7 +72,9 @@ class _Session:
         try:
             while self._transaction or not self._server.is_stopping:
                 self._client.is_working = self._transaction is not None
-                command, payload = self._splitter.take() or await self._next_packet(self._patience)
+                command, payload = self._splitter.take() or await self._next_packet(
+                    self._silence_allowed
+                )
                 if command is Command.QUIT:
                     return
                 reply = await self._answer(command, payload)
@@ -74,10 +84,10 @@ class _Session:
             self._end_transaction()
 
     @property
-    def _patience(self) -> float:
+    def _silence_allowed(self) -> float:
         if not (self._transaction and self._transaction.content):
             return self._client.idle_seconds * IDLE_PERIODS_FOR_SENDER
-        if self._transaction.content.buffer.is_trickling:
+        if self._transaction.buffer.is_trickling:
             raise TimeoutError
         return self._client.idle_seconds
 
@@ -98,22 +108,32 @@ class _Session:
             case Command.BODY | Command.END_OF_HEADERS:
                 self._content().add_body(payload)
             case Command.MACROS:
-                self._queue_id = wire.macros(payload).get(b"i", self._queue_id)
+                self._note_macros(wire.macros(payload))
+            case Command.CONNECT:
+                self._origin = Origin(wire.client_address(payload))
+            case Command.HELO:
+                self._origin = self._origin._replace(helo=_text(payload))
             case Command.MAIL:
-                self._end_transaction()
-                self._transaction = _Transaction(_argument(payload))
+                self._drop_transaction()
+                buffer = MessageBuffer(self._daemon.admission)
+                self._transaction = _Transaction(_argument(payload), buffer)
             case Command.RCPT:
-                recipients = self._open_transaction().rcpt_to
-                if len(recipients) >= self._daemon.config.limits.recipients:
+                transaction, recipient = self._open_transaction(), _argument(payload)
+                if len(transaction.rcpt_to) >= self._daemon.config.limits.recipients:
                     return _TOO_MANY_RECIPIENTS
-                recipients.append(_argument(payload))
+                if not transaction.buffer.reserve(recipient):
+                    return _NO_ROOM
+                transaction.rcpt_to.append(recipient)
             case Command.END_OF_MESSAGE:
                 self._content().add_body(payload)
-                reply = await self._judge(self._open_transaction(), self._content())
+                reply = await self._finish(self._open_transaction(), self._content())
                 self._end_transaction()
                 return reply
-            case Command.ABORT | Command.NEXT_CLIENT:
+            case Command.ABORT:
                 self._end_transaction()
+            case Command.NEXT_CLIENT:
+                self._end_transaction()
+                self._origin = Origin()
             case Command.NEGOTIATE:
                 self._end_transaction()
                 self._dialect = Dialect.choose(payload)
@@ -127,47 +147,51 @@ class _Session:
 
     def _content(self) -> Content:
         transaction = self._open_transaction()
-        transaction.content = transaction.content or Content(MessageBuffer(self._daemon.admission))
+        transaction.content = transaction.content or Content(transaction.buffer)
         return transaction.content
 
     def _end_transaction(self) -> None:
-        if self._transaction and self._transaction.content:
-            self._transaction.content.buffer.release()
+        self._drop_transaction()
+        self._origin = Origin(self._origin.client, self._origin.helo)
+
+    def _drop_transaction(self) -> None:
+        """The macros stay, as those of a new transaction come before its MAIL."""
+        if self._transaction:
+            self._transaction.buffer.release()
         self._transaction = None
 
-    async def _judge(self, transaction: _Transaction, content: Content) -> bytes:
-        raw, refusal = content.buffer.take(), content.buffer.refusal
-        # A message that is too large is still whole at the mail server, and only goes unscored.
-        verdict = None if refusal else await self._daemon.score(raw)
-        decision = decide(verdict, self._daemon.config.actions)
-        envelope = Envelope(transaction.mail_from, tuple(transaction.rcpt_to))
-        details: dict[str, object] = {
-            "queue_id": self._queue_id.decode(errors="replace"),
-            "sender": envelope.sender,
-            "recipients": len(envelope.rcpt_to),
-            **({"detail": refusal} if refusal else {"bytes": len(raw)}),
-        }
-        outcome, reply = "deferred", _DEFER
-        match "defer" if refusal == "busy" else decision.action:
-            case "deliver":
-                edits = b"".join(content.edits(decision, self._dialect))
-                outcome, reply = "delivered", edits + wire.CONTINUE
-            case "reject":
-                outcome, reply = "rejected", _REJECT
-            case "quarantine" if verdict:
-                if held_as := await self._hold(raw, envelope, verdict):
-                    outcome, reply = "quarantined", wire.DISCARD
-                    details["detail"] = held_as
-        self._daemon.record(self._server.name, verdict, outcome, **details)
+    def _note_macros(self, macros: dict[bytes, bytes]) -> None:
+        for macro, name in _MACROS.items():
+            if macro in macros:
+                self._origin = self._origin._replace(**{name: _text(macros[macro])})  # type: ignore[arg-type]
+
+    async def _finish(self, transaction: _Transaction, content: Content) -> bytes:
+        pipeline, buffer = self._daemon.pipeline, transaction.buffer
+        config, envelope = (
+            pipeline.config,
+            Envelope(transaction.mail_from, tuple(transaction.rcpt_to)),
+        )
+        submission = Submission(
+            buffer.take(),
+            envelope.added_to(self._origin),
+            has_own_received=False,
+            relays=config.trusted_relays,
+        )
+        if buffer.refusal == "busy":
+            decision = Decision("defer", config.required_points, error=FilterdError(buffer.refusal))
+        elif buffer.refusal:  # it is still whole at the mail server, and only goes unscored
+            decision = unscanned(FilterdError(buffer.refusal), config)
+        else:
+            decision = await pipeline.decide(submission, envelope, may_reject=True)
+        result, reply = _ENDINGS[decision.action]
+        if decision.action == "deliver":
+            reply = b"".join(content.edits(decision, self._dialect)) + reply
+        record(Outcome(self._server.name, submission, decision, result))
         return reply
 
-    async def _hold(self, raw: bytes, envelope: Envelope, verdict: Verdict) -> str | None:
-        try:
-            held = await asyncio.to_thread(self._daemon.quarantine.hold, raw, envelope, verdict)
-        except (FilterdError, OSError) as error:
-            log.error("cannot quarantine: %s", error)
-            return None
-        return held.id
+
+def _text(value: bytes) -> str | None:
+    return value[:_LONGEST_NAME].partition(b"\0")[0].decode(errors="replace") or None
 
 
 def _argument(payload: bytes) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Self
 
+from filterd.addresses import ip_address_in
 from filterd.frontends.stream_server import ProtocolError
 
 # Body chunks have 64 KiB, and Postfix cuts a header at 100 KiB.
@@ -38,17 +39,17 @@ class Command(Enum):
     UNKNOWN_SMTP = ord("U")
 
 
-_SKIP_CONNECT, _SKIP_HELO, _SKIP_UNKNOWN_SMTP = 0x01, 0x02, 0x100
+_SKIP_UNKNOWN_SMTP = 0x100
 _KEEP_LEADING_SPACE = 0x100000
-_NO_REPLY_TO = {Command.HEADER: 0x80, Command.END_OF_HEADERS: 0x40000, Command.BODY: 0x80000}
+_NO_REPLY_TO = {
+    Command.CONNECT: 0x1000,
+    Command.HELO: 0x2000,
+    Command.HEADER: 0x80,
+    Command.END_OF_HEADERS: 0x40000,
+    Command.BODY: 0x80000,
+}
 _NEVER_ANSWERED = frozenset({Command.ABORT, Command.MACROS, Command.NEXT_CLIENT, Command.QUIT})
-_WANTED = (
-    _SKIP_CONNECT
-    | _SKIP_HELO
-    | _SKIP_UNKNOWN_SMTP
-    | _KEEP_LEADING_SPACE
-    | sum(_NO_REPLY_TO.values())
-)
+_WANTED = _SKIP_UNKNOWN_SMTP | _KEEP_LEADING_SPACE | sum(_NO_REPLY_TO.values())
 
 
 def packet(letter: bytes, payload: bytes = b"") -> bytes:
@@ -72,6 +73,13 @@ def macros(payload: bytes) -> dict[bytes, bytes]:
     """By name, without the braces that some mail servers put around it."""
     words = payload[1:].split(b"\0")  # the first byte is the command that they come with
     return {name.strip(b"{}"): value for name, value in zip(words[::2], words[1::2], strict=False)}
+
+
+def client_address(payload: bytes) -> str | None:
+    """From CONNECT: a host name, a letter for the family, a 16-bit port, and the address."""
+    rest = payload.partition(b"\0")[2]
+    is_internet = rest.startswith((b"4", b"6"))
+    return ip_address_in(rest[3:].rstrip(b"\0").decode("latin-1")) if is_internet else None
 
 
 class Splitter:

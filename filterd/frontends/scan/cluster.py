@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -13,8 +14,10 @@ import distributed
 from filterd.classifier import Classifier
 from filterd.config import Config
 from filterd.errors import FilterdError
-from filterd.frontends.scan.units import Job, Keep, Outcome, T, Unit, work
+from filterd.frontends.scan.runner import LocalRunner
+from filterd.frontends.scan.units import Keep, Scanned, T, Unit
 from filterd.learning.model import LocalModel
+from filterd.runtime.pool import Job
 from filterd.scoring.bundle import Manifest
 
 _CONNECT_SECONDS = 5
@@ -44,28 +47,28 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise FilterdError(f"no Dask scheduler answers at {address}") from error
         config = classifier.config
-        config = replace(config, model=config.model and config.model.resolve())
-        learned = classifier.learned.model().to_bytes()
+        config = replace(config, model=config.model and config.model.resolve(), workers=1)
+        learned = classifier.learned.site.model().to_bytes()
         setup = _Setup(version("filterd"), config, classifier.manifest, learned, str(Path.cwd()))
         # As a task, not scattered data, so that it is made again if its worker dies.
         self._setup = self._client.submit(lambda: setup, pure=False)
         self.window = 4 * max(sum(self._client.nthreads().values()), 4)
 
-    def submit(self, job: Job[T], keep: Keep, unit: Unit) -> Callable[[], Outcome[T]]:
+    def submit(self, job: Job[Classifier, T], keep: Keep, unit: Unit) -> Callable[[], Scanned[T]]:
         future = self._client.submit(_work, self._setup, job, keep, _Parcel(unit), pure=False)
 
-        def outcome() -> Outcome[T]:
+        def result() -> Scanned[T]:
             try:
                 while True:
                     try:
-                        return cast(Outcome[T], future.result(_SECONDS_WITHOUT_WORKERS))
+                        return cast(Scanned[T], future.result(_SECONDS_WITHOUT_WORKERS))
                     except TimeoutError:
                         if not self._client.nthreads():
                             raise FilterdError(f"{self._address} has no workers") from None
             except (*_LOST, ImportError) as error:
                 raise FilterdError(f"the cluster at {self._address} failed: {error}") from error
 
-        return outcome
+        return result
 
     def close(self) -> None:
         self._client.close()
@@ -78,10 +81,12 @@ class _Parcel:
         self.unit = unit
 
 
-def _work(setup: _Setup, job: Job[T], keep: Keep, parcel: _Parcel) -> Outcome[T]:
+def _work(setup: _Setup, job: Job[Classifier, T], keep: Keep, parcel: _Parcel) -> Scanned[T]:
     if getattr(_of_this_thread, "setup", None) != setup:
         classifier = Classifier(setup.config, local=LocalModel.from_bytes(setup.learned))
         if (version("filterd"), classifier.manifest) != (setup.version, setup.manifest):
             raise FilterdError("a worker has another version of filterd or of the model")
         _of_this_thread.setup, _of_this_thread.classifier = setup, classifier
-    return work(_of_this_thread.classifier, job, keep, parcel.unit, setup.folder)
+    # In a process forked from Dask's, so that each message has its budget here too.
+    with closing(LocalRunner(_of_this_thread.classifier, setup.folder)) as runner:
+        return runner.submit(job, keep, parcel.unit)()

@@ -3,12 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import chain, islice
+from functools import partial
 
 from filterd.classifier import Classifier
-from filterd.frontends.scan.pool import InProcess, LocalPool, Runner
-from filterd.frontends.scan.units import Job, Keep, Outcome, Span, T, Unit, plan
-from filterd.mailboxes.sources import Sources, StoredMessage
+from filterd.frontends.scan.runner import LocalRunner, Runner
+from filterd.frontends.scan.units import Keep, Scanned, Span, T, Unit, plan
+from filterd.mailboxes.sources import Sources, StoredMessage, change_since, changed_while_read
+from filterd.runtime.pool import Job
 from filterd.verdict import Verdict
 
 
@@ -23,7 +24,7 @@ def classify_all(
 
 
 def run_on_all(
-    job: Job[T],
+    job: Job[Classifier, T],
     classifier: Classifier,
     sources: Sources,
     keep: Keep = "nothing",
@@ -31,43 +32,58 @@ def run_on_all(
     runner: Runner | None = None,
 ) -> Iterator[tuple[StoredMessage, T]]:
     """`advance` is told of the bytes that are done."""
-    units = plan(sources)
-    first = list(islice(units, 2))
-    if not runner:
-        is_worth_forking = len(first) > 1 and classifier.config.worker_count > 1
-        runner = LocalPool(classifier) if is_worth_forking else InProcess(classifier)
-    with closing(runner):
-        position = reached = 0  # in the mbox under way
-        for unit, outcome in _in_order(runner, job, keep, chain(first, units)):
+    with closing(runner or LocalRunner(classifier)) as runner:
+        mbox = None
+        for unit, scanned in _in_order(runner, job, keep, plan(sources)):
             if isinstance(unit, Span):
-                if unit.is_aligned:
-                    position = 0
-                elif reached >= unit.stop:
-                    continue  # it lies wholly inside a message that began earlier
-                elif outcome.began != reached:
-                    outcome = runner.submit(
-                        job, keep, unit._replace(start=reached, is_aligned=True)
-                    )()
-                reached = outcome.ended
-                for (source, _, raw, separator), result in outcome.results:
-                    yield StoredMessage(source, position, raw, separator), result
-                    position += 1
-            else:
-                yield from outcome.results
-            for error in outcome.errors:
+                mbox = _CutMbox() if unit.is_aligned or not mbox else mbox
+                scanned = mbox.joined(unit, scanned, partial(runner.submit, job, keep))
+            yield from scanned.results
+            for error in scanned.errors:
                 sources.on_error(error)
-            advance(outcome.bytes_read)
+            advance(scanned.bytes_read)
+
+
+class _CutMbox:
+    """Joins the spans of one mbox, in their order."""
+
+    def __init__(self) -> None:
+        self._position = self._reached = 0
+        self._is_abandoned = False
+
+    def joined(
+        self, span: Span, scanned: Scanned[T], again: Callable[[Span], Callable[[], Scanned[T]]]
+    ) -> Scanned[T]:
+        if self._is_abandoned:
+            return Scanned()
+        if not span.is_aligned and self._reached >= span.stop:
+            scanned = Scanned(ended=self._reached)  # it lies inside a message that began earlier
+        elif not span.is_aligned and scanned.began != self._reached:
+            scanned = again(span._replace(start=self._reached, is_aligned=True))()
+        # Offsets mean nothing in another file. One that has only grown may just have new mail.
+        change = change_since(span.planned, span.path)
+        if change == "rewritten" or (change and span.stop == span.planned.st_size):
+            self._is_abandoned = True
+            scanned = Scanned() if change == "rewritten" else scanned
+            scanned.errors.append(changed_while_read(span.path))
+        self._is_abandoned |= not scanned.ended  # it could not be read
+        scanned.results = [
+            (StoredMessage(source, self._position + position, raw, separator), result)
+            for (source, position, raw, separator), result in scanned.results
+        ]
+        self._position, self._reached = self._position + scanned.messages, scanned.ended
+        return scanned
 
 
 def _in_order(
-    runner: Runner, job: Job[T], keep: Keep, units: Iterator[Unit]
-) -> Iterator[tuple[Unit, Outcome[T]]]:
-    running: deque[tuple[Unit, Callable[[], Outcome[T]]]] = deque()
+    runner: Runner, job: Job[Classifier, T], keep: Keep, units: Iterator[Unit]
+) -> Iterator[tuple[Unit, Scanned[T]]]:
+    running: deque[tuple[Unit, Callable[[], Scanned[T]]]] = deque()
     for unit in units:
         running.append((unit, runner.submit(job, keep, unit)))
         if len(running) > runner.window:
-            oldest, outcome = running.popleft()
-            yield oldest, outcome()
+            oldest, result = running.popleft()
+            yield oldest, result()
     while running:
-        oldest, outcome = running.popleft()
-        yield oldest, outcome()
+        oldest, result = running.popleft()
+        yield oldest, result()

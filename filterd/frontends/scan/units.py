@@ -8,32 +8,31 @@ one ended is done again.
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from filterd.classifier import Classifier
 from filterd.errors import FilterdError
-from filterd.mail import mime
+from filterd.mail.headers import header_block, message_start
 from filterd.mailboxes import mbox
+from filterd.mailboxes.compression import GZIP_MAGIC
 from filterd.mailboxes.sources import (
-    GZIP_MAGIC,
     OPENING_BYTES,
     STDIN,
     MailFile,
     Sources,
     StoredMessage,
 )
+from filterd.runtime.pool import BATCH_MESSAGES, Job, run_batch
+from filterd.submission import Submission
 
 T = TypeVar("T")
-Job = Callable[[Classifier, list[bytes]], list[T]]
 Keep = Literal["nothing", "head", "all"]  # of each message's bytes, beside its result
 
 UNIT_BYTES = 2 << 20
 _UNIT_MESSAGES = 256
-_BATCH_MESSAGES = 128
-_LONGEST_HEAD = 1 << 16
 
 
 class Span(NamedTuple):
@@ -42,20 +41,22 @@ class Span(NamedTuple):
     stop: int
     is_undated: bool
     is_aligned: bool  # a separator is known to be at `start`
+    planned: os.stat_result  # the file as it was when it was cut up
 
 
 Unit = Span | list[MailFile] | list[StoredMessage]
 
 
 @dataclass
-class Outcome(Generic[T]):
-    """Positions in a span count from the span's first message."""
+class Scanned(Generic[T]):
+    """What came of a unit. Positions in a span count from the span's first message."""
 
     results: list[tuple[StoredMessage, T]] = field(default_factory=list)
     errors: list[FilterdError] = field(default_factory=list)
     bytes_read: int = 0
     began: int = 0
     ended: int = 0
+    messages: int = 0
 
 
 def plan(sources: Sources) -> Iterator[Unit]:
@@ -82,6 +83,8 @@ def _size(file: MailFile) -> int | None:
         status = os.stat(file.path)  # noqa: PTH116
     except OSError:
         return None
+    if file.is_guarded and not file.in_maildir and status.st_size > UNIT_BYTES:
+        return None  # a span is opened by its path, which a user could swap for a link
     is_ours_alone = file.path == STDIN or file.path.startswith(("/dev/fd/", "/dev/std", "/proc/"))
     return status.st_size if stat.S_ISREG(status.st_mode) and not is_ours_alone else None
 
@@ -90,18 +93,21 @@ def _cut_up(file: MailFile, size: int | None, sources: Sources) -> Iterator[Unit
     opening = b""
     if size and os.access(file.path, os.R_OK):
         with Path(file.path).open("rb") as stream:
-            opening = stream.read(OPENING_BYTES)
+            status = os.fstat(stream.fileno())
+            size, opening = status.st_size, stream.read(OPENING_BYTES)
     if size and mbox.starts_mbox(opening):
-        top, is_undated = mime.message_start(opening), mbox.is_undated(opening)
+        top, is_undated = message_start(opening), mbox.is_undated(opening)
         for start in range(top, size, UNIT_BYTES):
-            yield Span(file.path, start, min(start + UNIT_BYTES, size), is_undated, start == top)
+            yield Span(
+                file.path, start, min(start + UNIT_BYTES, size), is_undated, start == top, status
+            )
     elif opening and not opening.startswith(GZIP_MAGIC) and b"\n" in opening:
         yield [file]
     else:
-        yield from _batches(sources.read([file]), _UNIT_MESSAGES)
+        yield from batches(sources.read([file]), _UNIT_MESSAGES)
 
 
-def _batches(messages: Iterable[StoredMessage], most: int) -> Iterator[list[StoredMessage]]:
+def batches(messages: Iterable[StoredMessage], most: int) -> Iterator[list[StoredMessage]]:
     batch, size = [], 0
     for message in messages:
         batch.append(message)
@@ -114,30 +120,35 @@ def _batches(messages: Iterable[StoredMessage], most: int) -> Iterator[list[Stor
 
 
 def work(
-    classifier: Classifier, job: Job[T], keep: Keep, unit: Unit, folder: str = ""
-) -> Outcome[T]:
-    """Relative paths start from `folder`."""
-    outcome: Outcome[T] = Outcome()
-    for batch in _batches(_read(unit, folder, outcome), _BATCH_MESSAGES):
-        raws = [message.raw for message in batch]
-        outcome.bytes_read += sum(map(len, raws))
-        if keep != "all":
-            batch = [StoredMessage(m.source, m.position, _kept(m.raw, keep)) for m in batch]
-        outcome.results += zip(batch, job(classifier, raws), strict=True)
-    return outcome
+    job: Job[Classifier, T], keep: Keep, unit: Unit, folder: str, classifier: Classifier
+) -> Scanned[T]:
+    """In a worker. Relative paths start from `folder`."""
+    scanned: Scanned[T] = Scanned()
+    config = classifier.config
+    for batch in batches(read_unit(unit, folder, scanned), BATCH_MESSAGES):
+        submissions = [Submission(m.raw, relays=config.trusted_relays) for m in batch]
+        results = run_batch(job, classifier, config.limits, submissions)
+        scanned.results += zip((kept(message, keep) for message in batch), results, strict=True)
+    return scanned
 
 
-def head_of(raw: bytes) -> bytes:
-    return raw[: mime.header_end(raw, mime.message_start(raw), min(len(raw), _LONGEST_HEAD))[0]]
+def kept(message: StoredMessage, keep: Keep) -> StoredMessage:
+    if keep == "all":
+        return message
+    head = header_block(message.raw) if keep == "head" else b""
+    return StoredMessage(message.source, message.position, head)
 
 
-def _kept(raw: bytes, keep: Keep) -> bytes:
-    return head_of(raw) if keep == "head" else b""
+def read_unit(unit: Unit, folder: str, scanned: Scanned[T]) -> Iterator[StoredMessage]:
+    for message in _read(unit, folder, scanned):
+        scanned.messages += 1
+        scanned.bytes_read += len(message.raw)
+        yield message
 
 
-def _read(unit: Unit, folder: str, outcome: Outcome[T]) -> Iterator[StoredMessage]:
+def _read(unit: Unit, folder: str, scanned: Scanned[T]) -> Iterator[StoredMessage]:
     if not isinstance(unit, Span):
-        sources = Sources([], outcome.errors.append)
+        sources = Sources([], scanned.errors.append)
         for item in unit:
             yield from sources.read([item], folder) if isinstance(item, MailFile) else [item]
         return
@@ -147,9 +158,9 @@ def _read(unit: Unit, folder: str, outcome: Outcome[T]) -> Iterator[StoredMessag
             reader = mbox.Reader(b"", stream, unit.is_undated, stream.tell(), unit.stop)
             if not unit.is_aligned:
                 reader.skip_to_separator()
-            outcome.began = reader.offset
+            scanned.began = reader.offset
             for position, entry in enumerate(reader):
                 yield StoredMessage(unit.path, position, entry.raw, entry.separator)
-            outcome.ended = reader.offset
+            scanned.ended = reader.offset
     except OSError as error:
-        raise FilterdError(f"{unit.path}: {error.strerror}") from error
+        scanned.errors.append(FilterdError(f"{unit.path}: {error.strerror}"))

@@ -1,57 +1,71 @@
-"""What becomes of a message once all of it has arrived."""
+"""Carrying out the decision on a message once all of it has arrived."""
 
-import asyncio
+import re
 import time
 
-from filterd.decision import Decision, decide
-from filterd.errors import FilterdError
+from filterd.addresses import ip_address_in
+from filterd.decision import Decision
+from filterd.errors import QuarantineError
 from filterd.frontends.smtp.next_hop import NextHopError
 from filterd.frontends.smtp.transaction import Transaction
 from filterd.mail.splice import spliced
-from filterd.runtime.daemon import Daemon
+from filterd.pipeline import Pipeline
+from filterd.runtime.outcome import Outcome, record
+from filterd.submission import Envelope, Origin, Submission
 
 NEXT_HOP_FAILED = b"451 4.4.1 The next server is not available; try again later"
 
+_XTEXT = re.compile(r"\+([0-9A-Fa-f]{2})")  # RFC 3461 4
+_NOT_KNOWN = ("", "[UNAVAILABLE]", "[TEMPUNAVAIL]")
 
-async def deliver(daemon: Daemon, transaction: Transaction, raw: bytes, client: str) -> bytes:
+
+def origin_of(forwarded: dict[str, str], envelope: Envelope) -> Origin:
+    """Our own peer is the site's mail server, so the client is whoever that says it was."""
+    known = {
+        name: _XTEXT.sub(lambda code: chr(int(code[1], 16)), value)
+        for name, value in forwarded.items()
+        if value.upper() not in _NOT_KNOWN
+    }
+    client = ip_address_in(known["ADDR"]) if "ADDR" in known else None
+    return envelope.added_to(Origin(client, known.get("HELO"), None, known.get("IDENT")))
+
+
+async def deliver(pipeline: Pipeline, transaction: Transaction, raw: bytes) -> bytes:
     """The reply to the final dot."""
-    started, envelope = time.monotonic(), transaction.envelope
-    decision = decide(await daemon.score(raw), daemon.config.actions)
-    outcome, reply, detail = await _carry_out(daemon, decision, transaction, raw)
-    await transaction.reset()
-    daemon.record(
-        "proxy",
-        decision.verdict,
-        outcome,
-        client=client,
-        sender=envelope.sender,
-        recipients=len(envelope.rcpt_to),
-        bytes=len(raw),
-        ms=round(1000 * (time.monotonic() - started)),
-        detail=detail,
+    started, config = time.monotonic(), pipeline.config
+    envelope = transaction.envelope
+    submission = Submission(
+        raw, origin_of(transaction.forwarded, envelope), relays=config.trusted_relays
     )
+    decision = await pipeline.decide(submission, envelope, config.proxy.before_queue)
+    result, reply, details = await _carry_out(decision, transaction, raw)
+    await transaction.reset()
+    details["ms"] = round(1000 * (time.monotonic() - started))
+    record(Outcome("proxy", submission, decision, result, details))
     return reply
 
 
 async def _carry_out(
-    daemon: Daemon, decision: Decision, transaction: Transaction, raw: bytes
-) -> tuple[str, bytes, object]:
-    if decision.action == "defer":
-        return "deferred", b"451 4.7.1 The message could not be checked; try again later", ""
-    if decision.action == "reject":
-        return "rejected", b"550 5.7.1 The message was refused as spam", ""
-    if decision.action == "quarantine" and decision.verdict:
-        hold = daemon.quarantine.hold
-        try:
-            held = await asyncio.to_thread(hold, raw, transaction.envelope, decision.verdict)
-        except (OSError, FilterdError) as error:
-            return "deferred", b"452 4.3.1 The message could not be stored; try again later", error
-        return "quarantined", f"250 2.0.0 Ok: held as {held.id}".encode(), held.id
+    decision: Decision, transaction: Transaction, raw: bytes
+) -> tuple[str, bytes, dict[str, object]]:
+    match decision.action:
+        case "defer" if isinstance(decision.error, QuarantineError):
+            return "deferred", b"452 4.3.1 The message could not be stored; try again later", {}
+        case "defer":
+            return "deferred", b"451 4.7.1 The message could not be checked; try again later", {}
+        case "reject":
+            return "rejected", b"550 5.7.1 The message was refused as spam", {}
+        case "quarantine":
+            return (
+                "quarantined",
+                f"250 2.0.0 Ok: quarantined as {decision.quarantine_id}".encode(),
+                {},
+            )
     try:
         reply = await transaction.data(spliced(raw, decision.headers, decision.subject_prefix))
     except NextHopError as error:
         transaction.abort()
-        return "deferred", NEXT_HOP_FAILED, f"next hop: {error}"
-    outcome = {2: "delivered", 4: "deferred", 5: "refused"}[reply.code // 100]
+        return "deferred", NEXT_HOP_FAILED, {"detail": f"next hop: {error}"}
+    result = {2: "delivered", 4: "deferred", 5: "refused"}[reply.code // 100]
     # A refusal may quote the message, which the log must not.
-    return outcome, reply.text, reply if reply.is_positive else reply.code
+    return result, reply.text, {"detail": reply if reply.is_positive else reply.code}

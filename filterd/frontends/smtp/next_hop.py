@@ -10,12 +10,15 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from filterd.config import Proxy
-from filterd.errors import FilterdError
+from filterd.errors import ConfigError, FilterdError
+from filterd.runtime.deadline import Deadline
 
 HOST_NAME = socket.gethostname()
 BANNER = f"ESMTP filterd {secrets.token_hex(4)}"  # by which we would know ourselves
 
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -].*)?", re.DOTALL)
+# uvloop raises RuntimeError for a closed socket.
+_CONNECTION_ERRORS = (OSError, EOFError, RuntimeError, asyncio.LimitOverrunError)
 _MOST_REPLY_LINES = 100
 _MOST_IDLE = 32
 _IDLE_SECONDS = 2.0  # each idle connection keeps one of the next hop's processes from other mail
@@ -23,6 +26,14 @@ _IDLE_SECONDS = 2.0  # each idle connection keeps one of the next hop's processe
 
 class NextHopError(FilterdError):
     """The connection is no more use. Always temporary."""
+
+
+class NextHopTimeoutError(NextHopError):
+    pass
+
+
+class NextHopTlsError(NextHopError):
+    pass
 
 
 class Reply(NamedTuple):
@@ -42,23 +53,30 @@ class Connection:
         self._reader, self._writer, self._seconds = reader, writer, seconds
         self.extensions: dict[str, list[str]] = {}
         self.was_refused = False
+        self._deadline = Deadline(self._give_up)
 
     async def command(self, line: str) -> Reply:
         return await self.exchange([line.encode(errors="surrogateescape") + b"\r\n"])
 
-    async def exchange(self, pieces: Iterable[bytes]) -> Reply:
-        async with _guarded(self._seconds) as timer:
+    async def exchange(self, pieces: Iterable[bytes], waits: int = 1) -> Reply:
+        """The reply may take `waits` times as long as any other step."""
+        lines: list[bytes] = []
+        try:
             for piece in pieces:
                 self._writer.write(piece)
                 if self._writer.transport.get_write_buffer_size():
+                    self._deadline.set(self._seconds)
                     await self._writer.drain()
-                    timer.reschedule(asyncio.get_running_loop().time() + self._seconds)
-            lines: list[bytes] = []
+            self._deadline.set(self._seconds * waits)
             while not lines or lines[-1][3:4] == b"-":
                 line = (await self._reader.readuntil()).rstrip(b"\r\n").replace(b"\r", b" ")
                 if not _REPLY_LINE.fullmatch(line) or len(lines) > _MOST_REPLY_LINES:
                     raise NextHopError("its reply is not SMTP")
                 lines.append(line)
+        except _CONNECTION_ERRORS as error:
+            raise _translated(self._reader.exception() or error) from error
+        finally:
+            self._deadline.clear()
         reply = Reply(int(lines[-1][:3]), b"\r\n".join(lines))
         if reply.code == 421:
             raise NextHopError(f"it is closing: {reply}")
@@ -74,7 +92,7 @@ class Connection:
         await self._hello()
         if tls:
             if "STARTTLS" not in self.extensions or (await self.command("STARTTLS")).code != 220:
-                raise NextHopError("it does not offer STARTTLS, which proxy.relay_tls asks for")
+                raise NextHopTlsError("it does not offer STARTTLS, which proxy.relay_tls asks for")
             async with _guarded(self._seconds):
                 await start_tls(self._reader, self._writer, tls, host)
             await self._hello()
@@ -92,10 +110,16 @@ class Connection:
         if not self._writer.is_closing():
             self._writer.write(b"QUIT\r\n")
         self._writer.close()
+        self._deadline.cancel()
 
     def abort(self) -> None:
         """Hang up. In mid-message that is the only way to take it back."""
         self._writer.transport.abort()
+        self._deadline.cancel()
+
+    def _give_up(self) -> None:
+        self._reader.set_exception(TimeoutError())
+        self.abort()
 
 
 async def start_tls(
@@ -111,18 +135,20 @@ async def start_tls(
 
 
 @asynccontextmanager
-async def _guarded(seconds: float) -> AsyncIterator[asyncio.Timeout]:
+async def _guarded(seconds: float) -> AsyncIterator[None]:
     try:
-        async with asyncio.timeout(seconds) as timer:
-            yield timer
-    except TimeoutError as error:
-        raise NextHopError(f"no answer in {seconds:g} s") from error
-    except ssl.SSLError as error:
-        raise NextHopError(f"TLS failed: {getattr(error, 'verify_message', error)}") from error
-    except (EOFError, RuntimeError, asyncio.LimitOverrunError) as error:  # uvloop: a closed socket
-        raise NextHopError("it hung up") from error
-    except OSError as error:
-        raise NextHopError(error.strerror or "it hung up") from error
+        async with asyncio.timeout(seconds):
+            yield
+    except _CONNECTION_ERRORS as error:
+        raise _translated(error) from error
+
+
+def _translated(error: BaseException) -> NextHopError:
+    if isinstance(error, TimeoutError):
+        return NextHopTimeoutError("no answer within proxy.relay_timeout_seconds")
+    if isinstance(error, ssl.SSLError):
+        return NextHopTlsError(f"TLS failed: {getattr(error, 'verify_message', error)}")
+    return NextHopError(getattr(error, "strerror", None) or "it hung up")
 
 
 class NextHop:
@@ -137,7 +163,8 @@ class NextHop:
             try:
                 self._tls = ssl.create_default_context(cafile=settings.relay_ca)
             except OSError as error:
-                raise FilterdError(f"proxy.relay_ca: {settings.relay_ca}: {error}") from error
+                raise ConfigError(f"proxy.relay_ca: {settings.relay_ca}: {error}") from error
+        self.is_suspect = False  # it has failed, and has not been probed since
         self._idle: dict[Connection, asyncio.TimerHandle] = {}
 
     async def connect(self) -> Connection:

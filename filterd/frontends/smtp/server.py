@@ -9,11 +9,13 @@ from typing import Any
 
 from filterd.addresses import Address
 from filterd.config import Config, Proxy
-from filterd.errors import FilterdError
-from filterd.frontends.smtp.next_hop import NextHop
+from filterd.errors import ConfigError
+from filterd.frontends.daemon import Daemon
+from filterd.frontends.smtp.next_hop import NextHop, NextHopError
 from filterd.frontends.smtp.session import Session
 from filterd.runtime.admission import check_listener, listen
-from filterd.runtime.daemon import Daemon
+
+_PROBE_SECONDS = 3
 
 
 class ProxyServer:
@@ -30,9 +32,9 @@ class ProxyServer:
         proxy = config.proxy
         check_listener("proxy", proxy)
         if _leads_to(proxy.relay, proxy.listen):
-            raise FilterdError(f"proxy.relay is {proxy.relay}, which is the proxy itself")
+            raise ConfigError(f"proxy.relay is {proxy.relay}, which is the proxy itself")
         if config.actions.reject_points is not None and not proxy.before_queue:
-            raise FilterdError(
+            raise ConfigError(
                 "actions.reject_points needs proxy.before_queue: after the queue, refusing spam "
                 "sends a bounce to whoever's address it forged"
             )
@@ -51,6 +53,16 @@ class ProxyServer:
             self.next_hop, self.tls = next_hop, tls
 
         return apply
+
+    async def trouble(self) -> str | None:
+        next_hop = self.next_hop
+        if next_hop.is_suspect:
+            try:
+                await asyncio.wait_for(next_hop.probe(), _PROBE_SECONDS)
+            except (NextHopError, TimeoutError) as error:
+                return f"next hop {next_hop.address}: {str(error) or 'no answer'}"
+            next_hop.is_suspect = False
+        return None
 
     async def stop(self) -> None:
         self.is_stopping = True
@@ -96,11 +108,11 @@ def _resolved(address: Address) -> set[str]:
 def _server_tls(settings: Proxy) -> ssl.SSLContext | None:
     if not settings.tls_certificate:
         if settings.tls_key:
-            raise FilterdError("proxy.tls_key needs proxy.tls_certificate")
+            raise ConfigError("proxy.tls_key needs proxy.tls_certificate")
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
     except OSError as error:
-        raise FilterdError(f"proxy.tls_certificate: {settings.tls_certificate}: {error}") from error
+        raise ConfigError(f"proxy.tls_certificate: {settings.tls_certificate}: {error}") from error
     return context

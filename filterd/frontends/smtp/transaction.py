@@ -1,19 +1,27 @@
 """One message's way through the next hop, from MAIL to the final dot."""
 
-import asyncio
 import re
 from collections.abc import Iterable
 
 from filterd.frontends.smtp.data import encode_data
-from filterd.frontends.smtp.next_hop import Connection, NextHop, NextHopError, Reply
-from filterd.state.quarantine import Envelope, split_path
+from filterd.frontends.smtp.next_hop import (
+    Connection,
+    NextHop,
+    NextHopError,
+    NextHopTimeoutError,
+    Reply,
+)
+from filterd.runtime.deadline import Deadline
+from filterd.submission import Envelope, split_path
 
 # Parameters that only inform, with the extension that each belongs to.
 _OPTIONAL = {"SIZE": "SIZE", "BODY": "8BITMIME", "AUTH": "AUTH"}
 _OPTIONAL |= dict.fromkeys(("RET", "ENVID", "NOTIFY", "ORCPT"), "DSN")
 _UNKNOWN_PARAMETER = (500, 501, 502, 504, 555)
 _LONGEST_COMMAND = 510
-_PATIENCE_SECONDS = 3
+_SENDER_WAIT_SECONDS = 3
+# Giving up after the final dot can make a duplicate. RFC 5321 4.5.3.2.6 asks for ten minutes.
+_FINAL_DOT_WAITS = 10
 _PREFIX = re.compile(r"(?:FROM|TO):", re.IGNORECASE)
 
 
@@ -21,10 +29,10 @@ class Transaction:
     """Any step may raise NextHopError, after which the transaction can only be aborted."""
 
     def __init__(self, next_hop: NextHop, forwarded: dict[str, str]) -> None:
-        self._next_hop, self._forwarded = next_hop, forwarded
+        self._next_hop, self.forwarded = next_hop, forwarded
         self._connection: Connection | None = None
         self._mail = ""
-        self._patience: asyncio.TimerHandle | None = None
+        self._sender_deadline = Deadline(self._park)
         self._is_parked = False
         self.accepted: list[str] = []
 
@@ -36,7 +44,7 @@ class Transaction:
     async def mail(self, argument: str) -> Reply:
         self._mail = argument
         reply = await self._start()
-        self._await_sender()
+        self._sender_deadline.set(_SENDER_WAIT_SECONDS)
         return reply
 
     async def _start(self) -> Reply:
@@ -46,7 +54,7 @@ class Transaction:
                 return await self._begin(idle)
             except NextHopError as error:
                 self.abort()  # it may have been closed while it lay idle
-                if isinstance(error.__cause__, TimeoutError):
+                if isinstance(error, NextHopTimeoutError):
                     raise
         self._connection = await self._next_hop.connect()
         return await self._begin(self._connection)
@@ -56,14 +64,14 @@ class Transaction:
         reply = await self._pass_on("RCPT", argument)
         if reply.is_positive:
             self.accepted.append(argument)
-        self._await_sender()
+        self._sender_deadline.set(_SENDER_WAIT_SECONDS)
         return reply
 
     async def data(self, parts: Iterable[bytes | memoryview]) -> Reply:
         """The next hop's last word on the message. This ends the transaction."""
         reply = await (await self._resumed()).command("DATA")
         if reply.code == 354:
-            reply = await self._open().exchange(encode_data(parts))
+            reply = await self._open().exchange(encode_data(parts), _FINAL_DOT_WAITS)
         elif reply.code < 400:
             raise NextHopError(f"it answers DATA with {reply}")
         if reply.code // 100 == 3:
@@ -73,7 +81,7 @@ class Transaction:
 
     async def reset(self) -> None:
         """End it with nothing delivered."""
-        self._stop_waiting()
+        self._sender_deadline.cancel()
         try:
             if self._connection and not self._connection.was_refused:
                 await self._connection.command("RSET")
@@ -84,7 +92,7 @@ class Transaction:
             self.abort()
 
     def abort(self) -> None:
-        self._stop_waiting()
+        self._sender_deadline.cancel()
         if self._connection:
             self._connection.abort()
             self._connection = None
@@ -102,7 +110,7 @@ class Transaction:
     async def _begin(self, connection: Connection) -> Reply:
         known = connection.extensions.get("XFORWARD", ())
         commands: list[str] = []
-        for attribute in (f" {n}={value}" for n, value in self._forwarded.items() if n in known):
+        for attribute in (f" {n}={value}" for n, value in self.forwarded.items() if n in known):
             if not commands or len(commands[-1] + attribute) > _LONGEST_COMMAND:
                 commands.append("XFORWARD")
             commands[-1] += attribute
@@ -128,13 +136,6 @@ class Transaction:
             raise NextHopError(f"it answers {verb} with {reply}")
         return reply
 
-    def _await_sender(self) -> None:
-        self._patience = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, self._park)
-
-    def _stop_waiting(self) -> None:
-        if self._patience:
-            self._patience.cancel()
-
     def _park(self) -> None:
         """A slow sender must not tie up the next hop, which has only so many processes."""
         if self._connection:
@@ -142,7 +143,7 @@ class Transaction:
             self._connection, self._is_parked = None, True
 
     async def _resumed(self) -> Connection:
-        self._stop_waiting()
+        self._sender_deadline.clear()
         if self._is_parked:
             self._is_parked = False
             replies = [await self._start()]

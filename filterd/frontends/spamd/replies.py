@@ -6,7 +6,7 @@ from filterd.decision import Decision
 from filterd.display import printable
 from filterd.frontends.spamd.request import Request
 from filterd.mail.splice import spliced, with_verdict_headers
-from filterd.verdict import REQUIRED_POINTS, Reason
+from filterd.verdict import Reason
 
 Pieces = list[bytes | memoryview]
 
@@ -29,7 +29,8 @@ def to_scan(request: Request, raw: bytes, decision: Decision) -> Pieces:
     verdict = decision.verdict
     is_spam, points = (verdict.is_spam, verdict.shown_points) if verdict else (False, "0.0")
     reasons = verdict.reasons if verdict else [_UNSCANNED]
-    spam = f"Spam: {is_spam} ; {points} / {REQUIRED_POINTS}"
+    required = f"{decision.required_points:.1f}"
+    spam = f"Spam: {is_spam} ; {points} / {required}"
     body: Pieces = []
     match request.method:
         case "CHECK":
@@ -37,7 +38,7 @@ def to_scan(request: Request, raw: bytes, decision: Decision) -> Pieces:
         case "SYMBOLS":
             body = [",".join(reason.name for reason in reasons).encode()]
         case "REPORT" | "REPORT_IFSPAM" if is_spam or request.method == "REPORT":
-            body = [_report(points, reasons)]
+            body = [_report(points, required, reasons)]
         case "HEADERS":
             body = [with_verdict_headers(_head(raw), decision.headers, decision.subject_prefix)]
         case "PROCESS":
@@ -57,10 +58,10 @@ def _head(raw: bytes) -> bytes:
     return raw[:end]
 
 
-def _report(points: str, reasons: list[Reason]) -> bytes:
+def _report(points: str, required: str, reasons: list[Reason]) -> bytes:
     """In SpamAssassin's columns, which clients parse. Exim puts it in a header: no blank lines."""
     lines = [
-        f"Content analysis details:   ({points} points, {REQUIRED_POINTS} required)",
+        f"Content analysis details:   ({points} points, {required} required)",
         f" pts {'rule name':22} description",
         f"---- {'-' * 22} {'-' * 50}",
         *(f"{r.points:4.1f} {r.name:22} {printable(r.description)}" for r in reasons),

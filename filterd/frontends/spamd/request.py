@@ -23,8 +23,9 @@ class Request:
     version: tuple[int, int]
     length: int | None = None  # without one, the message runs until the client stops sending
     is_compressed: bool = False
-    teach_as: Label | None = None
+    learn_as: Label | None = None
     forget: bool = False
+    user: str | None = None  # a system account, such as Exim's "nobody", names no mailbox
 
     @classmethod
     def parse(cls, data: bytes) -> tuple[Self, bytes] | None:
@@ -40,7 +41,7 @@ class Request:
             if method not in _METHODS_WITH_MESSAGE:
                 raise ProtocolError("an unknown command")
             if end := _END_OF_HEAD.search(window):
-                headers = _headers(window[first.end() : end.start() + 1].decode("latin-1"))
+                headers = _headers(window[first.end() : end.start() + 1].decode(errors="replace"))
                 return cls._with_headers(method, version, headers), data[end.end() :]
         if len(window) == HEAD_BYTES:
             raise ProtocolError(f"the request's headers have over {HEAD_BYTES} bytes")
@@ -54,7 +55,10 @@ class Request:
         if compression not in (None, "zlib"):
             raise ProtocolError("Compress is not zlib")
         lesson = _lesson(headers) if method == "TELL" else (None, False)
-        return cls(method, version, int(length) if length else None, bool(compression), *lesson)
+        user = headers["user"] if "@" in headers.get("user", "") else None
+        return cls(
+            method, version, int(length) if length else None, bool(compression), *lesson, user
+        )
 
 
 def _headers(text: str) -> dict[str, str]:
@@ -68,9 +72,9 @@ def _headers(text: str) -> dict[str, str]:
 
 
 def _lesson(headers: dict[str, str]) -> tuple[Label | None, bool]:
-    """What to teach, and whether to forget. There is no "remote" database to tell."""
-    teach, forget = ("local" in headers.get(name, "") for name in ("set", "remove"))
-    if not teach:
+    """What to learn it as, and whether to forget. There is no "remote" database to tell."""
+    learn, forget = ("local" in headers.get(name, "") for name in ("set", "remove"))
+    if not learn:
         return None, forget
     if forget:
         raise ProtocolError("TELL cannot both set and remove")

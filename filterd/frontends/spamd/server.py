@@ -4,17 +4,14 @@ import asyncio
 import logging
 import os
 import zlib
-from functools import partial
 
-from filterd.classifier import Classifier
-from filterd.decision import decide
+from filterd.errors import FilterdError
 from filterd.frontends.spamd import replies
 from filterd.frontends.spamd.request import Request
 from filterd.frontends.stream_server import CHUNK_BYTES, Client, ProtocolError, StreamServer
-from filterd.learning.lessons import Label
 from filterd.runtime.admission import MessageBuffer
-from filterd.runtime.daemon import Daemon
-from filterd.runtime.workers import ScoringError
+from filterd.runtime.outcome import Outcome, record, record_refusal
+from filterd.submission import Origin, Submission
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +29,6 @@ class SpamdServer(StreamServer):
     name = "spamd"
     busy_reply = replies.failure(os.EX_TEMPFAIL, "too many connections, try again later")
 
-    def __init__(self, daemon: Daemon) -> None:
-        super().__init__(daemon)
-        # Lessons wait for each other's database lock, and should not each hold a worker meanwhile.
-        self._teaching = asyncio.Lock()
-
     async def converse(self, client: Client) -> None:
         try:
             await self._answer(client)
@@ -44,7 +36,7 @@ class SpamdServer(StreamServer):
             log.warning("%s refused %s: %s", self.name, client, error)
             await client.send(replies.failure(os.EX_PROTOCOL, str(error)))
         except _RefusedError as refusal:
-            self.daemon.record(self.name, None, "refused", client=client, detail=refusal.cause)
+            record_refusal(self.name, Origin(), refusal.cause, peer=client)
             await client.send(replies.failure(refusal.code, refusal.cause))
         client.is_working = False
         if not self.is_stopping:
@@ -68,46 +60,42 @@ class SpamdServer(StreamServer):
         try:
             await _read_message(client, request, rest, buffer)
             carry_out = self._tell if request.method == "TELL" else self._scan
-            await _send_reply(client, await carry_out(request, buffer.take(), client), buffer)
+            relays = self.daemon.config.trusted_relays
+            submission = Submission(buffer.take(), user=request.user, relays=relays)
+            await _send_reply(client, await carry_out(request, submission, client), buffer)
         finally:
             buffer.release()
 
-    async def _scan(self, request: Request, raw: bytes, client: Client) -> replies.Pieces:
-        if request.method == "HEADERS" and b"\0" in raw:
+    async def _scan(
+        self, request: Request, submission: Submission, client: Client
+    ) -> replies.Pieces:
+        if request.method == "HEADERS" and b"\0" in submission.raw:
             # Given headers, spamc blanks its copy of the body from the first NUL on. Refused, it
             # keeps the message whole.
             raise _RefusedError(os.EX_DATAERR, "a message with a NUL byte needs PROCESS")
-        decision = decide(await self.daemon.score(raw), self.daemon.config.actions)
-        is_deferred = decision.action == "defer"
-        outcome = "deferred" if is_deferred else "answered"
-        details = {"command": request.method, "client": client, "bytes": len(raw)}
-        self.daemon.record(self.name, decision.verdict, outcome, **details)
-        if is_deferred:
+        decision = await self.daemon.pipeline.decide(submission)
+        result = "deferred" if decision.action == "defer" else "answered"
+        details = {"command": request.method, "peer": client}
+        record(Outcome(self.name, submission, decision, result, details))
+        if decision.action == "defer":
             return [replies.failure(os.EX_TEMPFAIL, "scoring failed, try again later")]
-        return replies.to_scan(request, raw, decision)
+        return replies.to_scan(request, submission.raw, decision)
 
-    async def _tell(self, request: Request, raw: bytes, client: Client) -> replies.Pieces:
-        if not (request.teach_as or request.forget):
+    async def _tell(
+        self, request: Request, submission: Submission, client: Client
+    ) -> replies.Pieces:
+        if not (request.learn_as or request.forget):
             return [replies.success()]
-        job = partial(_learn, label=request.teach_as)
         try:
-            async with self._teaching:
-                seconds = self.daemon.config.actions.deadline_seconds
-                (outcome,) = await self.daemon.workers.run(job, [raw], seconds)
-        except ScoringError as error:
+            (result,) = await self.daemon.pipeline.learn([submission], request.learn_as)
+        except FilterdError as error:
             log.error("%s could not learn: %s", self.name, error)
             return [replies.failure(os.EX_TEMPFAIL, "learning failed, try again later")]
-        told = request.teach_as or "forget"
-        log.info('%s told=%s outcome=%s client="%s"', self.name, told, outcome, client)
-        if outcome in ("known", "unknown"):  # spamc then says that it was already learned
+        told = request.learn_as or "forget"
+        log.info('%s told=%s outcome=%s peer="%s"', self.name, told, result, client)
+        if result in ("known", "unknown"):  # spamc then says that it was already learned
             return [replies.success()]
         return [replies.success("DidRemove: local" if request.forget else "DidSet: local")]
-
-
-def _learn(classifier: Classifier, raws: list[bytes], label: Label | None) -> list[str]:
-    """Runs in a worker. With no label, it forgets."""
-    change = classifier.teach if label else classifier.learned.forget
-    return [next(iter(change([lesson]))) for lesson in classifier.lessons(raws, label or "ham")]
 
 
 async def _read_request(client: Client, data: bytes) -> tuple[Request, bytes]:

@@ -1,22 +1,23 @@
-"""What the visits to all maildirs share, and their way from a thread to the daemon's workers."""
+"""What the visits to all maildirs share, and their way from a thread to the pipeline."""
 
 import asyncio
-import time
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
-from filterd.frontends.scan.units import Job
+from filterd.decision import Decision
+from filterd.errors import FilterdError, cause_of
+from filterd.frontends.daemon import Daemon
 from filterd.frontends.watch.events import Events
-from filterd.frontends.watch.problems import Problems
+from filterd.learning.lessons import Label
 from filterd.runtime import metrics
-from filterd.runtime.daemon import Daemon
-from filterd.runtime.workers import ScoringError
 from filterd.state.ledger import Ledger
-from filterd.verdict import Verdict
+from filterd.submission import Submission
 
-T = TypeVar("T")
+log = logging.getLogger(__name__)
 
-_MESSAGES_PER_WORKER = 64
+_MOST_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,31 @@ class Options:
     once: bool = False
     dry_run: bool = False
     existing: bool = False  # judge read mail too that was there before the first start
+
+
+class Problems:
+    """Reports trouble once, though it is met again at every rescan."""
+
+    def __init__(self) -> None:
+        self.reported: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self.reported)
+
+    def report(self, error: Exception) -> None:
+        if (text := cause_of(error)) not in self.reported:
+            if len(self.reported) >= _MOST_REMEMBERED:
+                self.reported.clear()
+            self.reported.add(text)
+            metrics.WATCH_PROBLEMS.inc()
+            log.error("%s", text)
+
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        try:
+            yield
+        except (FilterdError, OSError) as error:
+            self.report(error)
 
 
 @dataclass(frozen=True)
@@ -35,31 +61,12 @@ class Context:
     events: Events | None
     problems: Problems
 
-    def run(self, job: Job[T], raws: list[bytes], seconds: float) -> list[T]:
-        async def running() -> list[T]:
-            return await self.daemon.workers.run(job, raws, seconds)
+    def decide(self, submissions: list[Submission]) -> list[Decision]:
+        async def deciding() -> list[Decision]:
+            return await asyncio.gather(*map(self.daemon.pipeline.decide, submissions))
 
-        return asyncio.run_coroutine_threadsafe(running(), self.loop).result()
+        return asyncio.run_coroutine_threadsafe(deciding(), self.loop).result()
 
-    def score(self, job: Job[Verdict], raws: list[bytes]) -> list[Verdict | ScoringError]:
-        return asyncio.run_coroutine_threadsafe(self._score(job, raws), self.loop).result()
-
-    async def _score(self, job: Job[Verdict], raws: list[bytes]) -> list[Verdict | ScoringError]:
-        starts = range(0, len(raws), _MESSAGES_PER_WORKER)
-        shares = (self._score_share(job, raws[at : at + _MESSAGES_PER_WORKER]) for at in starts)
-        return [result for share in await asyncio.gather(*shares) for result in share]
-
-    async def _score_share(
-        self, job: Job[Verdict], raws: list[bytes]
-    ) -> list[Verdict | ScoringError]:
-        started, seconds = time.perf_counter(), self.daemon.config.actions.deadline_seconds
-        try:
-            verdicts = await self.daemon.workers.run(job, raws, seconds)
-        except ScoringError as error:
-            if len(raws) == 1:
-                return [error]
-            # Each by itself, so that one bad message does not hold up the others.
-            return [(await self._score_share(job, [raw]))[0] for raw in raws]
-        for _ in raws:
-            metrics.SCORING_SECONDS.observe(time.perf_counter() - started)
-        return list(verdicts)
+    def learn(self, submissions: list[Submission], label: Label) -> None:
+        learning = self.daemon.pipeline.learn(submissions, label)
+        asyncio.run_coroutine_threadsafe(learning, self.loop).result()

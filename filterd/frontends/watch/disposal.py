@@ -8,15 +8,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from filterd.errors import FilterdError
-from filterd.files import make_private_folder
 from filterd.frontends.watch.filing import Arrival
-from filterd.frontends.watch.identity import name_hash
-from filterd.frontends.watch.records import Records, State
 from filterd.mail.splice import with_verdict_headers
 from filterd.mailboxes.directory import Ownership
 from filterd.mailboxes.maildir import Entry, Maildir, with_fresh_name
 from filterd.mailboxes.maildir_layout import junk_among, name_for_new
-from filterd.state.quarantine import Envelope, Held, Quarantine
+from filterd.state.fingerprints import name_hash
+from filterd.state.ledger import Records, State
+from filterd.state.quarantine import Quarantine, Quarantined
+from filterd.submission import Envelope
 from filterd.verdict import Verdict
 
 
@@ -28,56 +28,57 @@ class Disposal:
         self._maildir, self._records, self._junk_name = maildir, records, junk_name
 
     def move(self, arrival: Arrival) -> None:
-        entry, identity, records = arrival.entry, arrival.identity, self._records
+        entry, fingerprint, records = arrival.entry, arrival.fingerprint, self._records
         target = self._maildir.destination(entry, self._junk)
-        if (namesake := records.row(target.folder, identity.name)) and namesake.is_present:
+        if (namesake := records.row(target.folder, fingerprint.name)) and namesake.is_present:
             target = with_fresh_name(target)
         ctime = str(arrival.content.status.st_ctime_ns)
-        records.expect(entry.folder, identity, State.MOVING, ctime)
+        records.expect(entry.folder, fingerprint, State.MOVING, ctime)
         try:
             self._maildir.move(entry, target)
         except OSError:
-            records.forget(entry.folder, identity.name)
+            records.forget(entry.folder, fingerprint.name)
             raise
         with records.transaction():
-            records.forget(entry.folder, identity.name)
-            records.add(target.folder, identity._replace(name=name_hash(target.name)), State.JUNK)
+            records.forget(entry.folder, fingerprint.name)
+            records.add(
+                target.folder, fingerprint._replace(name=name_hash(target.name)), State.JUNK
+            )
 
     def tag(self, arrival: Arrival, verdict: Verdict) -> None:
         """As a new file: Dovecot remembers the size and headers that go with a name."""
-        entry, identity, status = arrival.entry, arrival.identity, arrival.content.status
+        entry, fingerprint, status = arrival.entry, arrival.fingerprint, arrival.content.status
         self._check_replaceable(arrival)
         tagged = with_verdict_headers(arrival.content.raw, verdict.headers())
-        unique = f"{int(status.st_mtime)}.R{identity.inode % 2**64:016x}.filterd"
+        unique = f"{int(status.st_mtime)}.R{fingerprint.inode % 2**64:016x}.filterd"
         copy = entry._replace(name=entry.name.for_new_file(unique, tagged))
         with self._records.transaction():
-            self._records.expect(entry.folder, identity, State.REPLACING)
-            copy_identity = identity._replace(name=name_hash(copy.name), inode=0)
-            self._records.expect(entry.folder, copy_identity, State.KEPT)
+            self._records.expect(entry.folder, fingerprint, State.REPLACING)
+            copy_fingerprint = fingerprint._replace(name=name_hash(copy.name), inode=0)
+            self._records.expect(entry.folder, copy_fingerprint, State.KEPT)
         if not (arrival.is_unfinished and self._maildir.find(entry.folder, unique)):
             self._maildir.deliver(copy, tagged, Ownership.of(status), status.st_mtime_ns)
         flags = (removed := self._remove(arrival)).name.flags
         with self._records.transaction():
-            self._records.forget(entry.folder, identity.name)
-            self._records.add(entry.folder, copy_identity, State.KEPT)
+            self._records.forget(entry.folder, fingerprint.name)
+            self._records.add(entry.folder, copy_fingerprint, State.KEPT)
         if flags != entry.name.flags and (found := self._maildir.find(entry.folder, unique)):
             name = found.name._replace(mark=removed.name.mark, flags=flags)
             self._maildir.move(found, removed._replace(name=name))
 
-    def hold(self, arrival: Arrival, verdict: Verdict, quarantine: Quarantine) -> None:
+    def quarantine(self, arrival: Arrival, verdict: Verdict, quarantine: Quarantine) -> None:
         entry, (raw, status, _) = arrival.entry, arrival.content
         self._check_replaceable(arrival)
         root, inbox = self._maildir.location
         envelope = Envelope(maildir=f"{root}/{inbox}".rstrip("/"), file_name=str(entry.name))
-        held = Held.new(raw, envelope, verdict, status.st_mtime)
+        stored = Quarantined.new(raw, envelope, verdict, status.st_mtime)
         if arrival.is_unfinished and arrival.known and arrival.known.note:
-            held = replace(held, id=arrival.known.note.split()[0])
-        note = " ".join(map(str, (held.id, *Ownership.of(status))))
-        self._records.expect(entry.folder, arrival.identity, State.REPLACING, note)
-        make_private_folder(quarantine.folder)
-        quarantine.rewrite(held, raw)
+            stored = replace(stored, id=arrival.known.note.split()[0])
+        note = " ".join(map(str, (stored.id, *Ownership.of(status))))
+        self._records.expect(entry.folder, arrival.fingerprint, State.REPLACING, note)
+        quarantine.write(stored, raw)
         self._remove(arrival)
-        self._records.expect(entry.folder, arrival.identity, State.HELD, note)
+        self._records.expect(entry.folder, arrival.fingerprint, State.QUARANTINED, note)
 
     @cached_property
     def _junk(self) -> str:

@@ -1,12 +1,25 @@
-"""File system events, as hints of where to look."""
+"""File system events, as hints of where to look. Nothing else touches watchdog.
 
+On Linux this uses the private layer under watchdog's observer, and watchdog is pinned for that
+reason. The observer takes a thread for each directory, and holds events back for half a second
+whenever a file is moved away, which is what we do with spam.
+"""
+
+import errno
 import os
 import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Protocol
 
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
+
+from filterd.errors import FilterdError
+from filterd.mailboxes.maildir_layout import PARTS
+
+if sys.platform == "linux":
+    from watchdog.observers import inotify_c as inotify
 
 # Takes a file's path within the maildir, or None for "look everywhere". Called from other threads.
 Hint = Callable[[str | None], None]
@@ -21,11 +34,7 @@ class Events(Protocol):
 
 
 def open_events() -> Events:
-    if sys.platform == "linux":
-        from filterd.frontends.watch.inotify import InotifyEvents
-
-        return InotifyEvents()
-    return PortableEvents()
+    return InotifyEvents() if sys.platform == "linux" else PortableEvents()
 
 
 class PortableEvents:
@@ -58,3 +67,87 @@ class _Handler(FileSystemEventHandler):
         if event.event_type in ("created", "moved", "deleted", "closed"):
             for path in map(os.fsdecode, filter(None, (event.src_path, event.dest_path))):
                 self._hint(None if event.is_directory else path.removeprefix(self._prefix))
+
+
+@dataclass
+class _Watch:
+    directory: str
+    inode: int
+    hint: Hint
+    descriptor: "inotify.WatchDescriptor | None" = None
+
+    @property
+    def holds_mail(self) -> bool:
+        return self.directory.rpartition("/")[2] in PARTS
+
+    @property
+    def key(self) -> "inotify.CallbackId":
+        return inotify.CallbackId(id(self))
+
+    @property
+    def mask(self) -> "inotify.Mask":
+        flags = inotify.InotifyConstants
+        for_folders = flags.IN_CREATE | flags.IN_MOVE | flags.IN_ONLYDIR | flags.IN_DONT_FOLLOW
+        for_mail = flags.IN_DELETE | flags.IN_CLOSE_WRITE if self.holds_mail else 0
+        return inotify.Mask(for_folders | for_mail)
+
+    def on_event(self, event: "inotify.InotifyEvent") -> None:
+        if event.is_directory:
+            self.hint(None)
+        elif self.holds_mail:
+            self.hint(f"{self.directory}/{os.fsdecode(event.name)}")
+
+    def on_watch_deleted(self, wd: "inotify.WatchDescriptor") -> None:
+        self.descriptor = None
+        self.hint(None)
+
+    def on_queue_overflow(self) -> None:
+        self.hint(None)
+
+    on_events_lost = on_queue_overflow
+
+
+class InotifyEvents:
+    def __init__(self) -> None:
+        self._inotify = inotify.InotifyFD()
+        self._inotify.start()
+        self._watches: dict[str, dict[str, _Watch]] = {}
+
+    def watch(self, root: str, directories: Collection[str], hint: Hint) -> None:
+        inodes = {directory: _inode(f"{root}/{directory}") for directory in directories}
+        watches = self._watches.setdefault(root, {})
+        for directory, watch in list(watches.items()):
+            descriptor = watch.descriptor
+            if descriptor is None or inodes.get(directory) != watch.inode or watch.hint != hint:
+                del watches[directory]
+                if descriptor is not None:
+                    self._inotify.remove_callbacks([(descriptor, watch.key)])
+        # Parents first: what does not exist at its turn then causes an event when it is made.
+        for directory in sorted(inodes.keys() - watches.keys()):
+            if inode := _inode(f"{root}/{directory}"):
+                self._add(root, _Watch(directory, inode, hint))
+        if not directories:
+            del self._watches[root]
+
+    def close(self) -> None:
+        self._inotify.stop()
+
+    def _add(self, root: str, watch: _Watch) -> None:
+        path = os.fsencode(f"{root}/{watch.directory}")
+        try:
+            descriptor = self._inotify.add_callback(path, watch.mask, watch, watch.key)
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                raise FilterdError(
+                    "some maildirs are only rescanned: raise fs.inotify.max_user_watches"
+                ) from error
+        else:
+            watch.descriptor = descriptor if descriptor >= 0 else None  # not permitted
+            self._watches[root][watch.directory] = watch
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.lstat(path).st_ino
+    except OSError:  # the survey reports it
+        return None

@@ -1,14 +1,14 @@
 """What it means when a file turns up in a folder: new mail, a user's word on it, or nothing."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from filterd.frontends.watch.identity import Identity, header_block
-from filterd.frontends.watch.records import Records, Row, State
+from filterd.mail.headers import FieldParser, header_block
 from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.maildir import Content, Entry
+from filterd.state.fingerprints import Fingerprint
+from filterd.state.ledger import Records, Row, State
 
 # Putting mail in a neutral folder, such as Trash, says nothing about it.
 Place = Literal["inbox", "junk", "ordinary", "neutral"]
@@ -16,22 +16,21 @@ Place = Literal["inbox", "junk", "ordinary", "neutral"]
 # How long a copy of junk waits for its original to leave Junk, which makes it a rescue.
 _COPY_SECONDS, _REPEAT_SECONDS, _LOCAL_REPEAT_SECONDS = 600, 2, 0.03
 _BACKDATED_SECONDS = 60
-_RECEIVED = re.compile(rb"^received:", re.IGNORECASE | re.MULTILINE)
-_UPLOADED = re.compile(rb"^x-(?:tuid|offlineimap):", re.IGNORECASE | re.MULTILINE)
-_FILTERED = re.compile(
-    rb"^x-(?:spam|spam-flag|spam-status|bogosity):[ \t]*(?:yes|spam)", re.IGNORECASE | re.MULTILINE
-)
+_RECEIVED, _UPLOADED = FieldParser("received"), FieldParser("x-tuid", "x-offlineimap")
+_VERDICTS = FieldParser("x-spam", "x-spam-flag", "x-spam-status", "x-bogosity")
 
 
 @dataclass(frozen=True)
 class Arrival:
     entry: Entry
     content: Content
-    identity: Identity
+    fingerprint: Fingerprint
     known: Row | None
 
-    def has_field(self, pattern: re.Pattern[bytes]) -> bool:
-        return bool(pattern.search(header_block(self.content.raw)))
+    def has_field(self, fields: FieldParser, *openings: bytes) -> bool:
+        """With `openings`, one whose value starts with any of them."""
+        values = (value for _, value in fields.in_order(header_block(self.content.raw)))
+        return any(value.lower().startswith(openings or b"") for value in values)
 
     @property
     def is_read(self) -> bool:
@@ -53,8 +52,8 @@ class Arrival:
 
 
 class Step(NamedTuple):
-    action: Literal["judge", "teach", "note", "wait"]
-    state: State = State.UNJUDGED  # what the message becomes when it is taught or noted
+    action: Literal["judge", "learn", "note", "wait"]
+    state: State = State.UNJUDGED  # what the message becomes when it is learned or noted
     until: float = 0.0
 
 
@@ -68,7 +67,7 @@ class Filing(NamedTuple):
     def step_for(self, arrival: Arrival) -> Step:
         place, known = self.places[arrival.entry.folder], arrival.known
         if place == "junk":
-            return Step("teach" if self._is_reported(arrival) else "note", State.JUNK)
+            return Step("learn" if self._is_reported(arrival) else "note", State.JUNK)
         if known is None:
             return self._first_meeting(arrival)
         if place == "neutral":
@@ -99,7 +98,7 @@ class Filing(NamedTuple):
         if known := arrival.known:
             is_folder_renamed = known.folder not in self.places
             return known.state not in (State.JUNK, State.MOVING) and not is_folder_renamed
-        return arrival.is_read and not arrival.has_field(_FILTERED)
+        return arrival.is_read and not arrival.has_field(_VERDICTS, b"yes", b"spam")
 
     def _is_unclear(self, folder: str) -> bool:
         """Older ledgers list all mail in such a folder as junk, so leaving it is no lesson."""
@@ -110,7 +109,7 @@ class Filing(NamedTuple):
         return Step("note", State.UNJUDGED if self._is_unclear(known.folder) else State.JUNK)
 
     def _out_of_junk(self, arrival: Arrival, known: Row) -> Step:
-        rescue = Step("note" if self._is_unclear(known.folder) else "teach", State.RESCUED)
+        rescue = Step("note" if self._is_unclear(known.folder) else "learn", State.RESCUED)
         is_in_inbox = self.places[arrival.entry.folder] == "inbox"
         if known.folder not in self.places:  # the whole folder was renamed or deleted
             is_new = not (known.is_same_file or arrival.is_client_copy)
@@ -122,9 +121,9 @@ class Filing(NamedTuple):
         is_copy = arrival.is_client_copy or not is_in_inbox
         if is_copy:
             junk = [f for f, place in self.places.items() if place == "junk" or self._is_unclear(f)]
-            has_left = not self.records.is_junk_in(junk, arrival.identity)
+            has_left = not self.records.is_junk_in(junk, arrival.fingerprint)
         else:
-            has_left = self.records.has_junk_departed(arrival.identity, status.st_mtime)
+            has_left = self.records.has_junk_departed(arrival.fingerprint, status.st_mtime)
         if has_left:
             return rescue
         repeat_seconds = _REPEAT_SECONDS if is_relayed else _LOCAL_REPEAT_SECONDS

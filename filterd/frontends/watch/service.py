@@ -7,24 +7,22 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from prometheus_client import Gauge
-
 from filterd.config import Config
-from filterd.errors import FilterdError
-from filterd.frontends.watch.context import Context, Options
-from filterd.frontends.watch.discovery import Discovery, check_patterns
+from filterd.errors import ConfigError, DamagedError, DatabaseError, FilterdError, cause_of
+from filterd.frontends.daemon import Daemon
+from filterd.frontends.watch.context import Context, Options, Problems
 from filterd.frontends.watch.events import Events, open_events
-from filterd.frontends.watch.problems import Problems
-from filterd.frontends.watch.rota import Rota
+from filterd.frontends.watch.scheduler import Scheduler
+from filterd.mailboxes.discovery import Discovery, check_patterns
 from filterd.mailboxes.maildir_layout import check_folder_name
-from filterd.runtime.daemon import Daemon
+from filterd.runtime import metrics
 from filterd.state.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
-_MAILDIRS = Gauge("filterd_watch_maildirs", "Maildirs being watched")
 _START_SECONDS = 15  # a large server is ready by then, and finishes its first survey after
-_ONCE_PATIENCE_SECONDS = 3
+_ONCE_WAIT_SECONDS = 3
+_CHECK_SECONDS, _STUCK_SECONDS = 5, 45
 _TIDYING_SECONDS = 86_400
 
 
@@ -36,34 +34,58 @@ class Watcher:
         self._discovery = Discovery()
         self._rescan_now = asyncio.Event()
         self._tidied = -math.inf
+        self._has_had_maildirs = False
 
     async def start(self) -> None:
         daemon, options = self._daemon, self._options
         self._ledger = Ledger(daemon.config.state_directory, scratch=options.dry_run)
+        if daemon.config.watch.action == "quarantine" and not options.dry_run:
+            daemon.pipeline.prepare_quarantine()
         self._events = None if options.once else self._open_events()
         loop = asyncio.get_running_loop()
-        self._rota = Rota(Context(daemon, options, loop, self._ledger, self._events, self.problems))
+        self._scheduler = Scheduler(
+            Context(daemon, options, loop, self._ledger, self._events, self.problems)
+        )
         await self._rescan()
         with suppress(TimeoutError):
             async with asyncio.timeout(_START_SECONDS):
-                await self._rota.surveyed()
+                await self._scheduler.surveyed()
         self._task = asyncio.create_task(self._finish() if options.once else self._keep_scanning())
 
     def prepare(self, config: Config) -> Callable[[], None]:
         _check(config)
         if config.state_directory != self._daemon.config.state_directory:
-            raise FilterdError("the watcher's state_dir changes only with a restart")
+            raise ConfigError("the watcher's state_dir changes only with a restart")
 
         def apply() -> None:
-            for turn in self._rota.turns.values():
-                turn.hint(None)
+            for maildir in self._scheduler.maildirs.values():
+                maildir.hint(None)
             self._rescan_now.set()
 
         return apply
 
+    async def trouble(self) -> str | None:
+        """One maildir's own problems are only logged. This is for what stops them all."""
+        try:
+            await asyncio.wait_for(asyncio.to_thread(self._ledger.check), _CHECK_SECONDS)
+        except TimeoutError:
+            return f"{self._ledger.path} does not answer"
+        except (FilterdError, OSError) as error:
+            return cause_of(error)
+        failures = [maildir.failure for maildir in self._scheduler.maildirs.values()]
+        if failures and all(failures) and failures[0]:
+            return f"no maildir can be filtered: {cause_of(failures[0])}"
+        if of_state := [it for it in failures if isinstance(it, DatabaseError | DamagedError)]:
+            return cause_of(of_state[0])
+        if self._has_had_maildirs and not failures:
+            return "all the maildirs have gone"
+        if self._task.done() or self._scheduler.stuck_seconds > _STUCK_SECONDS:
+            return "the watcher is stuck"
+        return None
+
     async def stop(self) -> None:
         self._task.cancel()
-        await self._rota.close()
+        await self._scheduler.close()
         if self._events:
             self._events.close()
         self._ledger.close()
@@ -89,23 +111,29 @@ class Watcher:
             self._tidied = time.monotonic()
             self.problems.reported.clear()  # so that those which remain are logged again
             await asyncio.to_thread(self._ledger.forget_missing_maildirs)
-        patterns, before = self._daemon.config.watch.maildirs, len(self._rota.turns)
-        locations = await asyncio.to_thread(self._discovery.find, patterns, self.problems)
-        turns = [turn for location, turn in self._rota.turns.items() if location in locations]
-        for turn in await asyncio.to_thread(lambda: [x for x in turns if not x.is_current]):
-            turn.hint(None)
-        await self._rota.assign(locations)
-        _MAILDIRS.set(len(locations))
+        patterns, before = self._daemon.config.watch.maildirs, len(self._scheduler.maildirs)
+        locations = await asyncio.to_thread(self._discovery.find, patterns, self.problems.report)
+        known = [
+            maildir
+            for location, maildir in self._scheduler.maildirs.items()
+            if location in locations
+        ]
+        for maildir in await asyncio.to_thread(lambda: [x for x in known if not x.is_current]):
+            maildir.hint(None)
+        await self._scheduler.assign(locations)
+        self._has_had_maildirs |= bool(locations)
+        metrics.WATCHED_MAILDIRS.set(len(locations))
         if len(locations) != before:
             log.info("watching %d maildir%s", len(locations), "" if len(locations) == 1 else "s")
 
     async def _finish(self) -> None:
         while True:
-            await self._rota.idle()
+            await self._scheduler.idle()
             soonest = min(
-                (turn.next_survey for turn in self._rota.turns.values()), default=math.inf
+                (maildir.next_survey for maildir in self._scheduler.maildirs.values()),
+                default=math.inf,
             )
-            if soonest > time.time() + _ONCE_PATIENCE_SECONDS:
+            if soonest > time.time() + _ONCE_WAIT_SECONDS:
                 return self._daemon.stop()
             await asyncio.sleep(max(soonest - time.time(), 0) + 0.01)
 

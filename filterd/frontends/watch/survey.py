@@ -7,14 +7,14 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import chain, islice
 from pathlib import Path
 
+from filterd.frontends.watch.context import Problems
 from filterd.frontends.watch.filing import Place
-from filterd.frontends.watch.identity import name_hash
-from filterd.frontends.watch.problems import Problems
-from filterd.frontends.watch.records import Records, State
 from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.maildir import Entry, Maildir
 from filterd.mailboxes.maildir_layout import PARTS, Location
 from filterd.mailboxes.maildir_names import FileName
+from filterd.state.fingerprints import name_hash
+from filterd.state.ledger import Records, State
 
 _Stamp = tuple[int, int]
 
@@ -111,7 +111,7 @@ class Survey:
         self.places[self._location.inbox] = "inbox"
 
     def take(self, most: int) -> list[Entry]:
-        """Junk comes first, so that what it teaches applies to the mail that came with it."""
+        """Junk comes first, so that its lessons apply to the mail that came with it."""
         taken: list[Entry] = []
         for folder in sorted(self._arrivals, key=lambda f: _URGENCY[self.places.get(f, "neutral")]):
             waiting = self._arrivals[folder]

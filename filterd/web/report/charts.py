@@ -8,9 +8,9 @@ from enum import IntEnum
 from itertools import accumulate
 from typing import Any
 
-from filterd.verdict import REQUIRED_POINTS, Verdict, log_odds_of, probability
+from filterd.verdict import Verdict
 
-DOUBTFUL_POINTS = REQUIRED_POINTS - 2
+DOUBTFUL_MARGIN = 2  # points below those required
 
 _LOWEST_POINTS, _HIGHEST_POINTS = -15, 25
 _ALWAYS_DRAWN_POINTS = (0, 9)
@@ -34,7 +34,9 @@ class Band(IntEnum):
 def band_of(verdict: Verdict) -> Band:
     if verdict.is_spam:
         return Band.SPAM
-    return Band.DOUBTFUL if verdict.points >= DOUBTFUL_POINTS else Band.GOOD
+    return (
+        Band.DOUBTFUL if verdict.points >= verdict.required_points - DOUBTFUL_MARGIN else Band.GOOD
+    )
 
 
 def _empty_bar() -> list[int]:
@@ -44,21 +46,17 @@ def _empty_bar() -> list[int]:
 class Histogram:
     """A bar for each whole point. The outermost two also hold everything beyond them."""
 
-    def __init__(self, threshold: float) -> None:
-        self._shift = REQUIRED_POINTS - log_odds_of(threshold)
+    def __init__(self, required_points: float) -> None:
+        self._line = min(math.ceil(required_points), _HIGHEST_POINTS)
         self._bars: defaultdict[int, list[int]] = defaultdict(_empty_bar)
 
     def add(self, points: float, band: Band) -> None:
         self._bars[math.floor(min(max(points, _LOWEST_POINTS), _HIGHEST_POINTS))][band] += 1
 
     def data(self) -> dict[str, Any]:
-        occupied = [*self._bars, *_ALWAYS_DRAWN_POINTS]
+        occupied = [*self._bars, *_ALWAYS_DRAWN_POINTS, self._line]
         bars = [
-            {
-                "points": points,
-                "threshold": probability(points - self._shift),
-                "counts": self._bars[points],
-            }
+            {"points": points, "counts": self._bars[points]}
             for points in range(min(occupied), max(occupied) + 1)
         ]
         return {"bars": bars, "lowest": _LOWEST_POINTS, "highest": _HIGHEST_POINTS}

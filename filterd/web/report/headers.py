@@ -2,14 +2,14 @@
 
 import re
 from datetime import date
-from itertools import islice
 from typing import NamedTuple
 
-from filterd.mail import limits, mime
+from filterd.mail import mime
+from filterd.mail.headers import FieldParser
 
-_FIELD = re.compile(
-    rb"\n(from|received|date|x-spam(?:-flag|-status|-score|d-result)?|x-rspamd-(?:action|score)"
-    rb"|x-bogosity)[ \t]*:(.*+(?:\n[ \t].*+)*+)"
+_FIELDS = FieldParser(
+    *"from received date x-spam x-spam-flag x-spam-status x-spam-score x-spamd-result "
+    "x-rspamd-action x-rspamd-score x-bogosity".split()
 )
 _MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
 _DAY = re.compile(rb"\b(\d\d?)[\s-]++(%b)[a-z]*+[\s-]++(\d{4}|\d\d)\b(?!:)" % b"|".join(_MONTHS))
@@ -17,15 +17,15 @@ _EARLIEST = date(1980, 1, 1)
 
 _ANSWER = re.compile(rb"\s*+(?:default:\s*+)?([a-z]+)")
 _YES_OR_NO = {b"yes": True, b"true": True, b"spam": True, b"no": False, b"false": False}
-_RSPAMD_RESULT = b"x-spamd-result"
+_RSPAMD_RESULT = "x-spamd-result"
 _ANSWERS = {
-    b"x-spam": _YES_OR_NO,
-    b"x-spam-flag": _YES_OR_NO,
-    b"x-spam-status": _YES_OR_NO,
+    "x-spam": _YES_OR_NO,
+    "x-spam-flag": _YES_OR_NO,
+    "x-spam-status": _YES_OR_NO,
     _RSPAMD_RESULT: _YES_OR_NO,
-    b"x-bogosity": _YES_OR_NO | {b"ham": False, b"unsure": False},
+    "x-bogosity": _YES_OR_NO | {b"ham": False, b"unsure": False},
     # "no action", "greylist", "add header", "rewrite subject" and "reject"
-    b"x-rspamd-action": {
+    "x-rspamd-action": {
         b"no": False,
         b"greylist": False,
         b"add": True,
@@ -38,7 +38,7 @@ _SCORE_IN_ANSWER = re.compile(rb"(?:score=|hits=|spamicity=|\[)" + _NUMBER)
 _SCORE_ALONE = re.compile(rb"\s*+" + _NUMBER)
 _OUR_TESTS = re.compile(rb"\b(?:text_(?:ham|unsure|spam)|unscanned)\b")
 
-_Fields = dict[bytes, bytes]
+_Fields = dict[str, bytes]
 
 
 class Opinion(NamedTuple):
@@ -54,14 +54,12 @@ class Heading(NamedTuple):
 
 def read_heading(head: bytes, latest: date) -> Heading:
     """Never raises. A day after `latest` is taken to be false."""
-    fields: _Fields = {}
     # The topmost of each kind was written last, so by the server nearest to the reader.
-    for found in islice(_FIELD.finditer(b"\n" + head.lower()), limits.FIELDS):
-        fields.setdefault(found[1], found[2][: limits.FIELD_BYTES])
-    received = fields.get(b"received", b"").rpartition(b";")[2]
-    day = _day(received, latest) or _day(fields.get(b"date", b""), latest)
+    fields = {name: values[0].lower() for name, values in _FIELDS.by_name(head).items()}
+    received = fields.get("received", b"").rpartition(b";")[2]
+    day = _day(received, latest) or _day(fields.get("date", b""), latest)
     # From the raw field: once it is decoded, a display name can pose as the address.
-    _, address = mime.parse_mailbox(fields.get(b"from", b"").translate(None, b"\r\n"))
+    _, address = mime.parse_mailbox(fields.get("from", b""))
     return Heading(address, day, _opinion(fields))
 
 
@@ -79,8 +77,8 @@ def _day(text: bytes, latest: date) -> date | None:
 
 
 def _opinion(fields: _Fields) -> Opinion | None:
-    if _OUR_TESTS.search(fields.get(b"x-spam-status", b"")):  # filterd is not another filter
-        fields = {name: text for name, text in fields.items() if not name.startswith(b"x-spam-")}
+    if _OUR_TESTS.search(fields.get("x-spam-status", b"")):  # filterd is not another filter
+        fields = {name: text for name, text in fields.items() if not name.startswith("x-spam-")}
     # Rspamd's result is True only for mail that it would reject, so the other fields come first.
     in_order = sorted(fields.items(), key=lambda field: field[0] == _RSPAMD_RESULT)
     answers = [
@@ -96,6 +94,6 @@ def _opinion(fields: _Fields) -> Opinion | None:
     agreeing = [name for name, is_spam in answers if is_spam == topmost or name == _RSPAMD_RESULT]
     scores = [_SCORE_IN_ANSWER.search(fields[name]) for name in agreeing]
     if len(agreeing) == len(answers):  # otherwise a lone score could be either filter's
-        alone = (fields.get(name, b"") for name in (b"x-spam-score", b"x-rspamd-score"))
+        alone = (fields.get(name, b"") for name in ("x-spam-score", "x-rspamd-score"))
         scores += map(_SCORE_ALONE.match, alone)
     return Opinion(topmost, next((float(score[1]) for score in scores if score), None))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from filterd.display import printable
-from filterd.verdict import REQUIRED_POINTS, Reason, Verdict
+from filterd.verdict import Reason, Verdict
 from filterd.web.report.charts import Band
 from filterd.web.report.headers import Heading
 from filterd.web.report.page import embedded_json
@@ -34,7 +34,7 @@ class Listing:
         if not (group := _group(heading, band)):
             return
         self._offered[group] += 1
-        heap, nearness = self._heaps[group], -abs(verdict.points - REQUIRED_POINTS)
+        heap, nearness = self._heaps[group], -abs(verdict.points - verdict.required_points)
         is_full = len(heap) >= self._most_rows[group]
         if is_full and nearness <= heap[0][0]:
             return

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import IO
 
-from filterd.verdict import REQUIRED_POINTS, Verdict
-from filterd.web.report.charts import DOUBTFUL_POINTS, Band, Histogram, Timeline, band_of
+from filterd.verdict import Verdict
+from filterd.web.report.charts import DOUBTFUL_MARGIN, Band, Histogram, Timeline, band_of
 from filterd.web.report.headers import read_heading
 from filterd.web.report.listing import MOST_ROWS, Listing
 from filterd.web.report.page import write_page
@@ -13,14 +13,13 @@ from filterd.web.report.senders import Senders
 
 
 class Report:
-    def __init__(self, threshold: float, most_rows: Mapping[str, int] = MOST_ROWS) -> None:
-        """`threshold` is the score, between 0 and 1, that the verdicts were judged by."""
-        self._threshold = threshold
+    def __init__(self, required_points: float, most_rows: Mapping[str, int] = MOST_ROWS) -> None:
+        self._required = required_points
         self._today = date.today()
         self._latest = self._today + timedelta(2)  # it is tomorrow somewhere
         self._totals = [0] * len(Band)
         self._agreement = [[0, 0], [0, 0]]  # by our "is spam", then by the other filter's
-        self._histogram = Histogram(threshold)
+        self._histogram = Histogram(required_points)
         self._timeline = Timeline()
         self._senders = Senders()
         self._listing = Listing(most_rows)
@@ -39,9 +38,8 @@ class Report:
     def write(self, file: IO[bytes]) -> None:
         summary = {
             "written": str(self._today),
-            "threshold": self._threshold,
-            "required": REQUIRED_POINTS,
-            "doubtful": DOUBTFUL_POINTS,
+            "required": self._required,
+            "doubtful": round(self._required - DOUBTFUL_MARGIN, 1),
             "totals": self._totals,
             "agreement": self._agreement,
             "histogram": self._histogram.data(),

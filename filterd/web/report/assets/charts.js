@@ -62,9 +62,8 @@ function describeScores(bar, atOrAbove) {
   const [from, to] = [minus(bar.points), minus(bar.points + 1)];
   const range = { [lowest]: `Under ${to}`, [highest]: `${from} or more` }[bar.points];
   const text = `${range ?? `${from} to ${to}`} points: ${counted(sum(bar.counts), "message")}.`;
-  const threshold = Number(bar.threshold.toFixed(6));
-  if (bar.points === lowest || threshold < 0.01 || threshold > 0.9999) return text;
-  return `${text} A threshold of ${threshold} (${from} points) would flag ${count(atOrAbove)}.`;
+  if (bar.points < 1) return text;
+  return `${text} With required_points: ${from}, ${count(atOrAbove)} would be flagged.`;
 }
 
 function drawScores() {
@@ -75,13 +74,11 @@ function drawScores() {
     return {
       counts: bar.counts,
       tick: bar.points % 5 === 0 && minus(bar.points),
-      marker: bar.points === summary.required && "threshold",
+      marker: bar.points === Math.ceil(summary.required) && "spam",
       description,
     };
   });
-  byId("scores-note").textContent =
-    `Messages by points. Spam starts at ${summary.required}, ` +
-    `which is a score of ${Number(summary.threshold.toFixed(6))}.`;
+  byId("scores-note").textContent = `Messages by points. Spam starts at ${summary.required}.`;
   drawChart(byId("scores"), "Messages by points", bars);
 }
 

@@ -2,10 +2,9 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from filterd.errors import FilterdError
-from filterd.frontends.watch.problems import Problems
 from filterd.mailboxes.maildir_layout import Location, locate
 
 
@@ -13,18 +12,20 @@ class Discovery:
     def __init__(self) -> None:
         self._located: dict[tuple[str, int, int], Location] = {}
 
-    def find(self, patterns: Sequence[str], problems: Problems) -> set[Location]:
+    def find(self, patterns: Sequence[str], on_error: Callable[[Exception], None]) -> set[Location]:
         before, self._located = self._located, {}
         for pattern in patterns:
             is_matched = False
             for path in _expand(pattern):
-                with problems.contained():
+                try:
                     status = os.lstat(path)
                     key = (path, status.st_ino, status.st_ctime_ns)
                     if location := before.get(key) or locate(path):
                         self._located[key], is_matched = location, True
+                except (FilterdError, OSError) as error:
+                    on_error(error)
             if not is_matched:
-                problems.report(_no_maildir(pattern))
+                on_error(_no_maildir(pattern))
         return _outermost(set(self._located.values()))
 
 

@@ -1,24 +1,23 @@
-"""Three ways to know a message again after a mail program has moved it. Each is a 64-bit hash."""
+"""Three ways to know a message again after a mail program has moved it.
+
+Each is a 64-bit hash. The ledger holds them, so changing one needs a new version of its format.
+"""
 
 import hashlib
 import os
-import re
 from typing import NamedTuple, Self
 
-from filterd.mail import mime
+from filterd.mail.headers import FieldParser, header_end
 from filterd.mailboxes.maildir_names import FileName
 
 BYTES_NEEDED = 1 << 20
 
 _BODY_BYTES = 1 << 16
 # No mail program changes these. Received tells two deliveries of the same spam apart.
-_LASTING_FIELD = re.compile(
-    rb"^(?:received|delivered-to|message-id|date|from|to|subject):.*+(?:\n[ \t].*+)*+",
-    re.IGNORECASE | re.MULTILINE,
-)
+_LASTING = FieldParser("received", "delivered-to", "message-id", "date", "from", "to", "subject")
 
 
-class Identity(NamedTuple):
+class Fingerprint(NamedTuple):
     name: int  # survives a rename
     inode: int  # survives a hard link under a new name, as Dovecot makes
     content: int  # survives a copy, as mutt or a trip through an IMAP server makes
@@ -34,13 +33,12 @@ def name_hash(name: FileName) -> int:
     return _hash(name.unique.encode(errors="surrogateescape"))
 
 
-def header_block(raw: bytes) -> bytes:
-    return raw[: mime.header_end(raw, 0, min(len(raw), BYTES_NEEDED))[0]]
-
-
 def content_hash(raw: bytes) -> int:
-    head = header_block(raw)
-    fields = b"".join(_LASTING_FIELD.findall(head))
+    head = raw[: header_end(raw, 0, min(len(raw), BYTES_NEEDED))[0]]
+    # The hash has never covered a field with space before its colon.
+    fields = b"".join(
+        it for it in _LASTING.as_written(head) if it[it.index(b":") - 1] not in b" \t"
+    )
     body = raw[len(head) : len(head) + 3 * _BODY_BYTES]
     return _hash(_without_spaces(fields) + b"\n" + _without_spaces(body)[:_BODY_BYTES])
 

@@ -1,0 +1,274 @@
+"""The worker pool, which every command and daemon reads mail in, each message within its budget.
+
+There are three lanes, each with workers of its own, so that none waits for another:
+
+    quick     all mail starts here, and gets only a fraction of its budget
+    slow      the few messages that needed more; its workers exist only while it has work
+    learning  one worker that writes lessons, which can take long
+
+A free worker takes everything that is waiting as one batch: a lone message goes at once, and
+batches form by themselves under load. A whole batch has less budget than any one of its messages,
+so a result never depends on the company that a message had. When a batch fails, nobody knows which
+message was to blame, so each goes on by itself down `_ATTEMPTS`. The innocent ones finish at the
+next step. The other gets its whole budget, and is then read less and less deeply until that works.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, cast
+
+from filterd.config import Config, Limits
+from filterd.errors import FilterdError, WorkerError, cause_of
+from filterd.mail.limits import Depth
+from filterd.runtime.budget import budget
+from filterd.runtime.worker import Task, Worker, WorkerDiedError
+from filterd.submission import Submission
+
+C = TypeVar("C")  # what workers are forked with, which is nearly always a Classifier
+T = TypeVar("T")
+_C_contra = TypeVar("_C_contra", contravariant=True)
+
+BATCH_MESSAGES, BATCH_BYTES = 128, 2 << 20
+
+_STALL = 0.6  # of the deadline: a worker that is silent for so long has hung without using the CPU
+
+
+class Job(Protocol[_C_contra, T]):
+    """Gives one result for each submission. It must be picklable."""
+
+    def __call__(
+        self, context: _C_contra, submissions: list[Submission], /, *, depth: Depth
+    ) -> list[T]: ...
+
+
+class _Attempt(NamedTuple):
+    lane: Literal["quick", "slow"]
+    depth: Depth
+    share: float  # of the CPU budget
+    latest: float = 1.0  # the part of the deadline after which the next attempt is better
+
+
+_BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3)
+_IN_FULL = _Attempt("slow", Depth.EVERYTHING, 1.0, latest=0.5)
+_ATTEMPTS = (
+    _BATCHED,
+    _Attempt("quick", Depth.EVERYTHING, 0.1),
+    _IN_FULL,
+    _Attempt("slow", Depth.NO_PICTURES, 0.2, latest=0.7),
+    _Attempt("quick", Depth.PLAIN_TEXT, 0.2),
+    _Attempt("quick", Depth.HEADERS, 0.1),
+)
+
+
+class Pool(Generic[C]):
+    """For one event loop. `on_death` is told why a worker has to be replaced."""
+
+    def __init__(
+        self, context: C, config: Config, on_death: Callable[[str], None] = lambda _: None
+    ) -> None:
+        self._config = config
+        lane, size = partial(_Lane, partial(Worker, context), on_death), config.worker_count
+        self._lanes = {
+            "quick": lane(size, keeps_workers=True),
+            "slow": lane(max(size // 2, 1)),
+            "learning": lane(1),
+        }
+
+    def start(self) -> None:
+        """Fork the usual workers now, and not when they are first needed."""
+        self._lanes["quick"].fill()
+
+    def close(self) -> None:
+        """End the idle workers. Work that is under way is finished first by the others."""
+        for lane in self._lanes.values():
+            lane.close()
+
+    async def run(
+        self,
+        job: Job[C, T],
+        submission: Submission,
+        seconds: float | None = None,
+        is_alone: bool = False,
+    ) -> T:
+        """The job's result for one message, from the deepest reading that fits its budget.
+
+        Raises WorkerError if even its headers give none, or there is none within `seconds`.
+        """
+        loop = asyncio.get_running_loop()
+        started, failure = loop.time(), ""
+        for attempt in _ATTEMPTS[is_alone:]:
+            work = _Work(job, self._config.limits, attempt)
+            request = _Request(work, submission, seconds and seconds * _STALL, loop.create_future())
+            # A message that has waited its turn once does not queue behind newer ones.
+            self._lanes[attempt.lane].add(request, is_urgent=attempt not in (_BATCHED, _IN_FULL))
+            try:
+                async with asyncio.timeout_at(seconds and started + attempt.latest * seconds):
+                    return cast(T, await request.answer)
+            except TimeoutError:
+                failure = f"no result within {seconds:g} s"
+                if attempt.latest == 1:
+                    break
+            except FilterdError as error:
+                failure = str(error)
+        raise WorkerError(failure)
+
+    async def call(
+        self,
+        function: Callable[[C], T],
+        lane: Literal["quick", "learning"],
+        seconds: float | None = None,
+    ) -> T:
+        """`function(context)` in a worker. Any mail that it reads, it reads by `run_batch`."""
+        answer = asyncio.get_running_loop().create_future()
+        self._lanes[lane].add(_Request(partial(_call, function), None, seconds, answer))
+        return cast(T, await answer)
+
+
+def run_batch(job: Job[C, T], context: C, limits: Limits, submissions: list[Submission]) -> list[T]:
+    """Inside a `call`. If the worker dies of it, the caller has each message `run` alone."""
+    return cast(list[T], _Work(job, limits, _BATCHED).run(context, submissions))
+
+
+def run_once(job: Job[C, T], context: C, config: Config, submission: Submission) -> T:
+    """For a command that has one message, and no event loop."""
+    pool = Pool(context, config)
+    try:
+        return asyncio.run(pool.run(job, submission, is_alone=True))
+    finally:
+        pool.close()
+
+
+class _Work(NamedTuple):
+    job: Job[Any, Any]
+    limits: Limits
+    attempt: _Attempt
+
+    def run(self, context: object, submissions: list[Submission]) -> list[Any]:
+        size = sum(len(submission.raw) for submission in submissions)
+        with budget(self.limits, size, self.attempt.share):
+            return self.job(context, submissions, depth=self.attempt.depth)
+
+    def run_apart(self, emptied: list[Submission], context: object, raws: list[bytes]) -> list[Any]:
+        """In the worker, where the bytes arrive apart from the rest of their submissions."""
+        pairs = zip(emptied, raws, strict=True)
+        return self.run(context, [replace(submission, raw=raw) for submission, raw in pairs])
+
+
+def _call(function: Callable[[Any], Any], context: object, raws: list[bytes]) -> list[Any]:
+    return [function(context)]
+
+
+@dataclass(slots=True)
+class _Request:
+    work: _Work | Task
+    submission: Submission | None
+    stall_seconds: float | None
+    answer: asyncio.Future[Any]
+
+    def may_join(self, first: "_Request") -> bool:
+        """Each maildir has a model of its own to load, so a batch is for one."""
+        return (
+            isinstance(self.work, _Work)
+            and self.work.attempt is _BATCHED
+            and self.work == first.work
+            and (self.submission and self.submission.maildir)
+            == (first.submission and first.submission.maildir)
+        )
+
+
+class _Lane:
+    def __init__(
+        self,
+        fork: Callable[[], Worker],
+        on_death: Callable[[str], None],
+        size: int,
+        keeps_workers: bool = False,
+    ) -> None:
+        self._fork, self._on_death = fork, on_death
+        self._size, self._keeps_workers = size, keeps_workers
+        self._waiting: deque[_Request] = deque()
+        self._idle: deque[Worker] = deque()
+        self._serving: set[asyncio.Task[Any] | None] = set()
+
+    def fill(self) -> None:
+        self._idle.extend(self._fork() for _ in range(self._size))
+
+    def close(self) -> None:
+        self._keeps_workers = False
+        while self._idle:
+            self._idle.pop().kill()
+
+    def add(self, request: _Request, is_urgent: bool = False) -> None:
+        (self._waiting.appendleft if is_urgent else self._waiting.append)(request)
+        if len(self._serving) < self._size:
+            self._serving.add(asyncio.create_task(self._serve()))
+
+    async def _serve(self) -> None:
+        """Keep one worker busy until nothing is waiting."""
+        try:
+            while batch := self._next_batch():
+                try:
+                    results = await self._run(batch)
+                except (FilterdError, OSError) as error:  # the latter if it cannot fork
+                    typed = (
+                        error if isinstance(error, FilterdError) else WorkerError(cause_of(error))
+                    )
+                    results = [typed] * len(batch)
+                for request, result in zip(batch, results, strict=True):
+                    _answer(request.answer, result)
+        finally:
+            self._serving.discard(asyncio.current_task())
+            if not self._keeps_workers:
+                self.close()
+
+    async def _run(self, batch: list[_Request]) -> list[Any]:
+        work, submissions = batch[0].work, [r.submission for r in batch if r.submission]
+        if isinstance(work, _Work):
+            work = partial(
+                work.run_apart, [replace(submission, raw=b"") for submission in submissions]
+            )
+        worker = self._take_worker()
+        try:
+            raws = [submission.raw for submission in submissions]
+            return cast(list[Any], await worker.run(work, raws, batch[0].stall_seconds))
+        except WorkerDiedError as error:
+            self._on_death(str(error))
+            raise
+        except asyncio.CancelledError:
+            worker.kill()
+            raise
+        finally:
+            if worker.is_alive:
+                self._idle.append(worker)
+
+    def _take_worker(self) -> Worker:
+        while self._idle:
+            if (worker := self._idle.pop()).is_alive:
+                return worker
+            self._on_death(worker.kill())
+        return self._fork()
+
+    def _next_batch(self) -> list[_Request]:
+        batch: list[_Request] = []
+        size = 0
+        while self._waiting and len(batch) < BATCH_MESSAGES:
+            request = self._waiting[0]
+            if not request.answer.done():  # or else its caller has given up
+                size += len(request.submission.raw) if request.submission else 0
+                if batch and (size > BATCH_BYTES or not request.may_join(batch[0])):
+                    break
+                batch.append(request)
+            self._waiting.popleft()
+        return batch
+
+
+def _answer(answer: asyncio.Future[Any], result: object) -> None:
+    if answer.done():
+        return
+    if isinstance(result, FilterdError):
+        answer.set_exception(result)
+    else:
+        answer.set_result(result)

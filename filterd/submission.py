@@ -1,0 +1,123 @@
+"""What every front end hands to the pipeline: a message, and what is known of how it came."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from filterd.addresses import Network, in_networks
+from filterd.mail import limits
+from filterd.mail.headers import FieldParser, header_block
+from filterd.mail.received import Hop, parse_hop
+
+_PATH = re.compile(r'\s*+(?:<((?:"(?:[^"\\]|\\.)*+"|[^>])*+)>|(\S*))')
+_SENDER_FIELDS = ("return-path", "x-envelope-from")
+_RECIPIENT_FIELDS = ("x-envelope-to", "envelope-to", "x-original-to", "delivered-to")
+_TRACE = FieldParser("received", *_SENDER_FIELDS, *_RECIPIENT_FIELDS)
+
+
+class Origin(NamedTuple):
+    """The SMTP session in which a message reached the site. None is "not known"."""
+
+    client: str | None = None  # its IP address
+    helo: str | None = None
+    login: str | None = None
+    queue_id: str | None = None
+    sender: str | None = None  # empty for a bounce
+    recipients: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Submission:
+    raw: bytes
+    reported: Origin = Origin()  # what the mail server told the front end
+    user: str | None = None  # the address that a client asks on behalf of
+    maildir: str | None = None  # the one that it is in or bound for, whose own lessons apply
+    has_own_received: bool = True  # a milter is not shown the field that its server adds
+    relays: tuple[Network, ...] = ()  # the site's other mail servers
+
+    @cached_property
+    def origin(self) -> Origin:
+        """What was reported, completed from the site's own headers once something asks for it."""
+        reported = self.reported
+        if reported.client and (reported.login or not in_networks(reported.client, self.relays)):
+            return self._with_login() if self.has_own_received else reported
+        if not (reported.client or self.has_own_received):
+            return reported
+        traced = _trace(self.raw, self.relays)
+        session = reported if reported.client and not traced.client else traced
+        return session._replace(
+            queue_id=reported.queue_id or traced.queue_id,
+            sender=traced.sender if reported.sender is None else reported.sender,
+            recipients=reported.recipients or traced.recipients,
+        )
+
+    def _with_login(self) -> Origin:
+        """XFORWARD leaves the login out, but the server's own field about that client has it."""
+        fields = _TRACE.in_order(header_block(self.raw))
+        hop = parse_hop(next((value for name, value in fields if name == "received"), b""))
+        if hop.client != self.reported.client:
+            return self.reported
+        return self.reported._replace(
+            helo=self.reported.helo or hop.helo,
+            login=self.reported.login or hop.login,
+            queue_id=self.reported.queue_id or hop.queue_id,
+        )
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Where a message is going, exactly enough to deliver it later. The quarantine stores this."""
+
+    mail_from: str = "<>"  # as it followed "MAIL FROM:", parameters included
+    rcpt_to: tuple[str, ...] = ()  # each as it followed "RCPT TO:"
+    relay: str | None = None  # the next hop, if the front end knew one
+    maildir: str | None = None
+    file_name: str | None = None  # in that maildir
+
+    @property
+    def sender(self) -> str:
+        return address_in(self.mail_from)
+
+    @property
+    def recipients(self) -> list[str]:
+        return [self.maildir] if self.maildir else list(map(address_in, self.rcpt_to))
+
+    def added_to(self, origin: Origin) -> Origin:
+        return origin._replace(sender=self.sender, recipients=tuple(self.recipients))
+
+
+def address_in(argument: str) -> str:
+    """The address in what follows "MAIL FROM:" or "RCPT TO:"."""
+    found = _PATH.match(argument)
+    return (found[1] or found[2] or "") if found else ""
+
+
+def split_path(argument: str, start: int) -> tuple[str, list[str]]:
+    """A MAIL or RCPT argument up to the end of the path at `start`, and its parameters."""
+    found = _PATH.match(argument, start)
+    end = found.end() if found else start
+    return argument[:end], argument[end:].split()
+
+
+def _trace(raw: bytes, relays: tuple[Network, ...]) -> Origin:
+    """Envelope fields count only above one of the site's own Received: no sender gets there."""
+    entry, believed, pending = Hop(), dict[str, str](), dict[str, str]()
+    for name, value in islice(_TRACE.in_order(header_block(raw)), limits.TRACE_FIELDS):
+        if name != "received":
+            pending[name] = value.decode(errors="replace")  # the lowest is nearest to the border
+            continue
+        hop = parse_hop(value)
+        believed |= pending
+        if not hop.is_mailbox_access:
+            entry = hop
+        if not hop.is_internal(relays):
+            break
+    sender = next((believed[name] for name in _SENDER_FIELDS if name in believed), None)
+    listed = next((believed[name] for name in _RECIPIENT_FIELDS if name in believed), "")
+    recipients = tuple(filter(None, map(address_in, listed.split(",")[: limits.FIELDS])))
+    if entry.recipient and len(recipients) < 2:
+        recipients = (entry.recipient,)  # as the client gave it, before any alias
+    sender = entry.sender if sender is None else address_in(sender)
+    return Origin(entry.client, entry.helo, entry.login, entry.queue_id, sender, recipients)

@@ -1,0 +1,50 @@
+"""filterd, with workers that misbehave on a message whose Subject names a fault.
+
+"... in body" strikes only while the body is being read. Any other strikes at every depth.
+"""
+
+import ctypes
+import os
+import re
+import time
+from pathlib import Path
+
+from filterd import classifier
+from filterd.cli.main import main
+from filterd.mail.limits import Depth
+
+read_message, learn = classifier.read_message, classifier.Classifier.learn
+
+
+def allocate():
+    hoard = []
+    while True:
+        hoard.append(bytearray(10 << 20))
+
+
+FAULTS = {
+    b"spin": lambda: re.match(r"(a+)+b", "a" * 99),  # in native code, where no Python handler runs
+    b"allocate": allocate,
+    b"crash": lambda: ctypes.string_at(0),
+    b"raise": lambda: 1 / 0,
+    b"hang": lambda: time.sleep(999),
+}
+
+
+def read_with_faults(raw, depth):
+    named = re.search(rb"^Subject: (\w+)( in body)?", raw, re.MULTILINE)
+    if named and named[1] in FAULTS and not (named[2] and depth is Depth.HEADERS):
+        FAULTS[named[1]]()
+    if Path(os.environ.get("BROKEN_WHILE", "/nonexistent")).exists():
+        raise RuntimeError
+    return read_message(raw, depth)
+
+
+def learn_slowly(*arguments, **options):
+    time.sleep(float(os.environ.get("LEARNING_SECONDS", 0)))
+    return learn(*arguments, **options)
+
+
+if __name__ == "__main__":
+    classifier.read_message, classifier.Classifier.learn = read_with_faults, learn_slowly
+    main()

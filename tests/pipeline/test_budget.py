@@ -1,0 +1,144 @@
+"""A message that spins, allocates or crashes costs only itself, in every way in."""
+
+import io
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from filterd.mail.limits import Depth
+from tests.frontends.clients import exchange, spamd_request
+from tests.proxy.peers import Client, Sink
+from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, mbox, message, picture_bytes, spam
+from tests.support.processes import Daemon, filterd, free_port, scan_rows, wait_until
+
+FAULTY = (sys.executable, str(Path(__file__).with_name("faulty.py")))
+MESSAGES = 500 if os.environ.get("FILTERD_FULL_SIZE") else 60
+
+
+def troublesome(fault, sender="ann@example.org"):
+    return message(SPAM_TEXT, fault, From=sender)
+
+
+def names_in(raw):
+    return re.search(rb"tests=(.*(?:\n\t.*)*)", raw)[1].decode().split()[0].split(",")
+
+
+@pytest.mark.parametrize("fault", ["spin", "allocate", "crash", "raise"])
+def test_one_bad_message_in_ten_costs_no_other_its_score(tmp_path, classifier, fault):
+    raws = [
+        troublesome(f"{fault} in body {n}", "x@blocked.example") if n % 10 == 3 else spam(n)
+        for n in range(MESSAGES)
+    ]
+    port, config = free_port(), {"workers": 2, "block": ["blocked.example"]}
+    with Sink() as sink:
+        addresses = ("--listen", f"127.0.0.1:{port}", "--relay", f"127.0.0.1:{sink.port}")
+        with (
+            Daemon(tmp_path, "proxy", *addresses, config=config, command=FAULTY) as proxy,
+            ThreadPoolExecutor(20) as senders,
+        ):
+            replies = list(senders.map(lambda raw: Client(port).send(raw), raws))
+    assert {reply[:3] for reply in replies} == {b"250"}
+    tagged = {received.original: received.raw for received in sink.received}
+    for raw, verdict in zip(raws, classifier.classify(raws), strict=True):
+        if b"in body" in raw:  # judged on its headers
+            assert names_in(tagged[raw])[0] == "BLOCKED"
+            assert "BODY_UNREAD" in names_in(tagged[raw])
+        else:
+            assert f"X-Spam-Score: {verdict.shown_points}\r".encode() in tagged[raw]
+    cause = {"spin": "out of CPU time", "allocate": "out of memory", "crash": "crashed"}.get(fault)
+    assert cause in proxy.log if cause else "replacing a worker" not in proxy.log
+
+
+def test_a_scan_gives_every_other_row_as_it_would_have(tmp_path):
+    faults = {7: "spin in body", 8: "allocate in body", 900: "crash in body", 1100: "crash"}
+    raws = [troublesome(faults[n]) if n in faults else ham(n) + b"x\n" * 2000 for n in range(1200)]
+    (tmp_path / "box").write_bytes(mbox(*raws))
+    done = subprocess.run(
+        [*FAULTY, "scan", "--format=jsonl", tmp_path / "box"], capture_output=True
+    )
+    rows = {row["index"]: row for row in map(json.loads, done.stdout.splitlines())}
+    usual = [row for row in scan_rows(tmp_path / "box") if row["index"] not in faults]
+    assert ["BODY_UNREAD" in rows.pop(n)["tests"] for n in (7, 8, 900)] == [True] * 3
+    assert list(rows.values()) == usual
+    assert done.returncode == 1
+    assert b"box: a message could not be scored: it crashed" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["pipe"], ["explain", "-"], ["learn", "--spam", "-"]], ids=str)
+def test_one_message_commands_have_a_budget_too(command):
+    done = subprocess.run(
+        [*FAULTY, *command], input=troublesome("spin in body"), capture_output=True
+    )
+    assert done.returncode == 0
+    assert b"BODY_UNREAD" in done.stdout or done.stdout.startswith(b"1 learned")
+
+
+def test_costly_markup_is_judged_on_its_words():
+    html = f'<p>{SPAM_TEXT}<p><b title="{"x" * 100_000}">' + "<p>x" * 19_000
+    (row,) = scan_rows("-", stdin=message(html=html))
+    assert (row["verdict"], {"TEXT_SPAM", "BODY_UNREAD"} <= set(row["tests"])) == ("spam", True)
+
+
+def test_a_costly_picture_leaves_the_text_judged_in_full():
+    Image.new("L", (7000, 7000)).save(saved := io.BytesIO(), "JPEG", progressive=True)
+    jpeg = saved.getvalue()
+    endless = jpeg[:-2] + jpeg[jpeg.rindex(b"\xff\xda") : -2] * 3000 + jpeg[-2:]
+    plain, costly = scan_rows(
+        "-", stdin=mbox(ham(), message(HAM_TEXT + "\nRoom 0", attach=[("a", endless)]))
+    )
+    assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
+    assert "PICTURES_UNREAD" in costly["tests"]
+
+
+def test_large_honest_pictures_are_within_the_budget():
+    photo = picture_bytes(Image.effect_noise((4000, 3000), 20).convert("RGB"), "JPEG")
+    screenshot = picture_bytes(Image.linear_gradient("L").resize((3840, 2160)).convert("RGBA"))
+    raw = message(
+        attach=[(f"{n}", data + bytes(n)) for n in range(3) for data in (photo, screenshot)]
+    )
+    report = json.loads(filterd("explain", "-", "--format=json", stdin=raw).stdout)
+    assert [image["skipped"] for image in report["images"]] == [None] * 6
+
+
+@pytest.mark.parametrize("depth", [Depth.NO_PICTURES, Depth.PLAIN_TEXT, Depth.HEADERS])
+def test_reading_less_deeply_convicts_no_plain_note_and_misses_no_gtube(classifier, depth):
+    verdicts = classifier.classify([ham(), message(html=f"<p>{HAM_TEXT}"), gtube()], depth=depth)
+    assert [verdict.label for verdict in verdicts] == ["ham", "ham", "spam"]
+
+
+def spamd(tmp_path, **config):
+    port = free_port()
+    arguments = ("spamd", "--allow-tell", "--listen", f"127.0.0.1:{port}")
+    daemon = Daemon(tmp_path, *arguments, config={"workers": 1} | config, command=FAULTY)
+    daemon.connect = lambda: socket.create_connection(("127.0.0.1", port), 30)
+    return daemon
+
+
+def test_learning_never_starves_scoring(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEARNING_SECONDS", "2")
+    told = ("Set: local", "Message-class: spam")
+    with spamd(tmp_path, actions={"deadline_seconds": 1}) as daemon, ThreadPoolExecutor() as users:
+        lessons = [
+            users.submit(exchange, daemon, spamd_request("TELL", spam(n), *told)) for n in (1, 2)
+        ]
+        while not all(lesson.done() for lesson in lessons):
+            assert b"Spam: True" in exchange(daemon, spamd_request("CHECK", gtube()))
+            time.sleep(0.05)
+        assert all(b"DidSet" in lesson.result() for lesson in lessons)
+
+
+def test_a_worker_that_hangs_is_replaced_in_time_for_the_rest(tmp_path):
+    with spamd(tmp_path, actions={"deadline_seconds": 2}) as daemon, ThreadPoolExecutor() as users:
+        hanging = users.submit(exchange, daemon, spamd_request("SYMBOLS", troublesome("hang")))
+        assert hanging.result().endswith(b"UNSCANNED")
+        assert b"Spam: True" in exchange(daemon, spamd_request("CHECK", gtube()))
+        wait_until(lambda: "gave no answer" in daemon.log)
