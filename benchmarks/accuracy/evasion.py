@@ -58,7 +58,7 @@ def cost_of_tricks(trial: Trial) -> list[Target]:
 
 def _outcomes(trial: Trial, spam: list[Item], trick: Trick) -> Outcomes:
     rng = random.Random(0)
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         messages = (trick(item.path.read_bytes(), rng) for item in spam)
         return Outcomes(spam, filterd.score(write_messages(filterd.folder / "mail", messages)))
 

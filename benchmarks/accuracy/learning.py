@@ -21,7 +21,7 @@ _SPAM_ONLY, _BOGOFILTER = "filterd, having learned only the spam", "bogofilter, 
 def after_the_training_split(trial: Trial) -> list[Target]:
     items = trial.items()
     lessons = sample(read_index(trial.corpus, "mail", "train"), trial.scale, seed=1)
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         filterd.train(*ham_and_spam(lessons))
         ours = Outcomes(items, filterd.score(paths(items)))
     theirs = peer_outcomes(trial, Bogofilter)
@@ -79,11 +79,11 @@ def _one_draw(
 ) -> Iterator[tuple[str, Outcomes]]:
     ham, spam = (rng.sample(files, _LEARNED_OF_EACH) for files in ham_and_spam(inbox))
     rest = [item for item in inbox if item.path not in ham + spam]
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         yield _AS_SHIPPED, Outcomes(rest, filterd.score(paths(rest)))
         filterd.train([], spam)
         yield _SPAM_ONLY, Outcomes(rest, filterd.score(paths(rest)))
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         filterd.train(ham, spam)
         yield _LEARNED, Outcomes(rest, filterd.score(paths(rest)))
     with trial.scratch() as folder:

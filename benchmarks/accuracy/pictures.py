@@ -50,5 +50,5 @@ def _scan(
         bytes(with_picture(carrier(number), item.path.read_bytes(), item.path.suffix))
         for number, item in enumerate(items)
     )
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         return filterd.rows(write_messages(filterd.folder / "mail", messages))

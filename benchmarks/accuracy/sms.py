@@ -49,7 +49,7 @@ def _hold_out_a_fifth(texts: Texts) -> tuple[Texts, Texts]:
 
 
 def _train_and_score(trial: Trial, network: str, training: Texts, held_out: Texts) -> Outcomes:
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         table, bundle = filterd.folder / "training.csv", filterd.folder / "bundle"
         _write_table(table, training)
         run(filterd.command("train", "text", table, "--network", network, "--out", bundle))

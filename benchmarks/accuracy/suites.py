@@ -22,7 +22,7 @@ def peer_outcomes(trial: Trial, kind: type[Peer]) -> Outcomes:
 
 def as_shipped(trial: Trial) -> list[Target]:
     items = trial.items()
-    with trial.untaught_filterd() as filterd:
+    with trial.fresh_filterd() as filterd:
         ours = Outcomes(items, filterd.score(paths(items)))
     filters = {"filterd": ours} | {p.title(): peer_outcomes(trial, p) for p in trial.peers}
     print_heading(

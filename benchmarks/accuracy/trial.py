@@ -28,6 +28,6 @@ class Trial(Bench):
         return sample(read_index(self.corpus, kind, self.split), self.scale)
 
     @contextmanager
-    def untaught_filterd(self) -> Iterator[Filterd]:
+    def fresh_filterd(self) -> Iterator[Filterd]:
         with self.scratch() as folder:
             yield Filterd(folder, self.model)
