@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -120,19 +121,29 @@ class Classifier:
 
     def _examine(self, submissions: list[Submission], depth: Depth) -> list[Evidence]:
         messages = [read_message(submission.raw, depth) for submission in submissions]
-        tokens = tokenize([network_text(message) for message in messages])
-        text = self._text.log_odds(tokens).tolist()
+        words, text = self._wording(messages)
         if depth is Depth.EVERYTHING:
             pictures = self._pictures.score([message.pictures for message in messages])
         else:
             pictures = [[unscored(it, "too costly to read") for it in m.pictures] for m in messages]
-        return list(map(self._evidence, messages, tokens.words_by_text(), text, pictures))
+        return list(map(self._evidence, messages, words, text, pictures))
+
+    def _wording(self, messages: list[Message]) -> tuple[list[Hashes], list[float]]:
+        """Text that may be hidden is tried both ways, so it counts against a message or not."""
+        doubts = [n for n, message in enumerate(messages) if message.sure_body is not None]
+        sure = (replace(messages[n], body=messages[n].sure_body or "") for n in doubts)
+        tokens = tokenize([network_text(message) for message in (*messages, *sure)])
+        words, log_odds = tokens.words_by_text(), self._text.log_odds(tokens).tolist()
+        for other, n in enumerate(doubts, len(messages)):
+            if log_odds[other] > log_odds[n]:
+                words[n], log_odds[n] = words[other], log_odds[other]
+        return words[: len(messages)], log_odds[: len(messages)]
 
     def _evidence(
         self, message: Message, words: Hashes, text: float, pictures: list[Picture]
     ) -> Evidence:
         authentication = authenticate(message, self._trusted_ids)
-        qr_links = [link for picture in pictures for link in picture.qr_links]
+        qr_links = message.qr_links + [link for picture in pictures for link in picture.qr_links]
         facts = find_facts(message, qr_links, authentication, self._popularity)
         reasons = self.fusion.reasons(message, text, facts, pictures)
         return Evidence(message, words, text, pictures, authentication, facts, reasons)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from filterd.mail import css, limits
+from filterd.mail import css, limits, mime
+from filterd.mail.anomalies import Anomaly
 from filterd.mail.html_limits import within_limits
 
 _NOT_DRAWN = frozenset({"head", "script", "style", "title", "template", "iframe", "-comment"})
@@ -36,27 +37,32 @@ class Link(NamedTuple):
 
 @dataclass(slots=True)
 class Page:
-    text: str = ""
+    text: str = ""  # all that may be visible
+    sure_text: str | None = None  # that without what may be hidden, if there is any doubt
     hidden_text: str = ""
     links: list[Link] = field(default_factory=list)
     data_uris: list[str] = field(default_factory=list)
     remote_pictures: int = 0
-    tags: int = 0
+    qr_links: list[str] = field(default_factory=list)
+    anomalies: list[Anomaly] = field(default_factory=list)
     cut_short: bool = False
 
 
-def render(source: bytes, is_utf8: bool, most_tags: int) -> Page:
-    """Unless `is_utf8`, the parser takes the charset from the document itself."""
-    source, tags, cut_short = within_limits(source, most_tags)
-    page = Page(tags=tags, cut_short=cut_short)
+def render(source: bytes, charset: bytes) -> Page:
+    """Without a known `charset`, the document's own word on it counts."""
+    if is_utf8 := mime.encoding_named(charset) is not None:
+        source = mime.decode_text(source, charset).encode(errors="replace")
+    source, tags, cut_short = within_limits(source, limits.HTML_TAGS)
+    page = Page(cut_short=cut_short)
     tree = LexborHTMLParser(source, encoding=not is_utf8)
     if tree.root is not None:
         _draw(tree.root, _sheet_styles(tree, tags), page)
     return page
 
 
-def without_tags(source: bytes) -> Page:
+def without_tags(source: bytes, charset: bytes) -> Page:
     """All the text, shown or not, of a page that is too costly to lay out."""
+    source = mime.decode_text(source, charset).encode(errors="replace")
     words = _MARKUP.sub(b" ", source).split(None, limits.TEXT_CHARACTERS)
     text = b" ".join(words)[: limits.TEXT_CHARACTERS].decode(errors="replace")
     page = Page(_unescaped(text))

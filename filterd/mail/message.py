@@ -1,10 +1,13 @@
 """A message as its reader meets it: sender, subject, text, links, pictures and attachments."""
 
+import heapq
 import logging
 from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
-from filterd.mail import html, limits, mime
+from filterd.mail import drawn_codes, html, limits, mime
+from filterd.mail.anomalies import Anomaly
+from filterd.mail.folding import without_filler
 from filterd.mail.headers import Fields, header_block
 from filterd.mail.html import Link
 from filterd.mail.limits import Depth
@@ -15,6 +18,8 @@ log = logging.getLogger(__name__)
 
 _SNIFFED_BYTES = 256
 _ENCODED_BYTES_PER_CHARACTER = 12  # four bytes of UTF-8, quoted-printable
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\x1b"))
+_POSES_AS_PICTURE = Anomaly("AMBIGUOUS_BUILD", "text that opens as a picture does")
 _TEXT_TYPES = ("text/", "message/")
 _NOT_PROSE = frozenset({"text/calendar", "text/vcard", "text/x-vcard", "text/css"})
 
@@ -25,12 +30,15 @@ class Message:
     subject: str = ""
     sender_name: str = ""
     sender_address: str = ""
-    body: str = ""
+    body: str = ""  # all that may be visible
+    sure_body: str | None = None  # that without what may be hidden, if there is any doubt
     hidden_text: str = ""
     links: list[Link] = field(default_factory=list)
     pictures: list[bytes] = field(default_factory=list)
+    qr_links: list[str] = field(default_factory=list)  # of codes that are drawn, and not pictures
     remote_pictures: int = 0
     attachments: list[str] = field(default_factory=list)
+    anomalies: list[Anomaly] = field(default_factory=list)
     cut_short: bool = False  # a limit was reached
     depth: Depth = Depth.EVERYTHING
 
@@ -63,7 +71,8 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
                 raise
             log.warning("a %s part could not be read: %s", part.media_type, type(error).__name__)
             return read_message(raw, Depth.PLAIN_TEXT)
-    message.body = "\n".join(reader.texts)
+    reader.finish()
+    message.anomalies += parts.anomalies
     message.cut_short |= parts.cut_short or len(raw) > limits.MESSAGE_BYTES
     return message
 
@@ -72,69 +81,88 @@ class _PartReader:
     """Adds each part to a message, and keeps count of the limits that the parts share."""
 
     def __init__(self, message: Message) -> None:
-        self.texts: list[str] = []
         self._message = message
+        self._texts: list[str] = []
+        self._sure_texts: list[str] = []
+        self._hidden_texts: list[str] = []
         self._characters_left = limits.TEXT_CHARACTERS
-        self._tags_left = limits.HTML_TAGS
-        self._bytes_left = limits.HTML_BYTES
 
     def read(self, part: mime.Part) -> None:
         if part.media_type == "message/rfc822":
             self._add_text(mime.decode_field(part.field("subject")))
             return
-        if filename := part.filename:
-            self._message.attachments.append(filename)
+        self._message.attachments += part.filenames
+        is_text = part.media_type.startswith(_TEXT_TYPES) and part.media_type not in _NOT_PROSE
         if picture_format(part.content(_SNIFFED_BYTES)):
-            self._add_picture(part.content(limits.PICTURE_BYTES))
-        elif not self._characters_left or self._bytes_left <= 0:
-            self._message.cut_short |= part.media_type.startswith(_TEXT_TYPES)
+            self._message.pictures.append(content := part.content(limits.PICTURE_BYTES))
+            # A client goes by the label, so text that only opens like a picture is shown as text.
+            if not is_text or not _is_mostly_text(content):
+                return
+            self._message.anomalies.append(_POSES_AS_PICTURE)
+        if not self._characters_left:
+            self._message.cut_short |= is_text
         elif part.media_type == "text/html":
             self._read_html(part)
-        elif part.media_type.startswith(_TEXT_TYPES) and part.media_type not in _NOT_PROSE:
+        elif is_text:
             self._read_plain(part)
 
+    def finish(self) -> None:
+        message = self._message
+        message.body = "\n".join(self._texts)
+        if self._sure_texts != self._texts:
+            message.sure_body = "\n".join(self._sure_texts)
+        message.hidden_text = "\n".join(self._hidden_texts)[: limits.TEXT_CHARACTERS]
+        if len(message.pictures) > limits.PICTURES:  # so that icons cannot crowd out a real one
+            distinct = dict.fromkeys(message.pictures)
+            message.pictures = heapq.nlargest(limits.PICTURES, distinct, key=len)
+            message.cut_short |= len(distinct) > limits.PICTURES
+
     def _read_plain(self, part: mime.Part) -> None:
-        content = part.content(limits.TEXT_CHARACTERS * _ENCODED_BYTES_PER_CHARACTER)
-        text = self._add_text(mime.decode_text(content, part.charset).replace("\r\n", "\n").strip())
+        # Nearly always the opening fills the room. Only filler makes it worth reading on.
+        for most in (limits.TEXT_CHARACTERS * _ENCODED_BYTES_PER_CHARACTER, limits.MESSAGE_BYTES):
+            text = self._squeezed(mime.decode_text(part.content(most), part.charset).strip())
+            if len(text) >= self._characters_left or part.end - part.start <= most:
+                break
+        text = self._add_text(text.replace("\r\n", "\n"))
         self._add_links(list(map(Link, find_urls(text, limits.LINKS))))
+        self._message.qr_links += drawn_codes.links_in_text(text)
 
     def _read_html(self, part: mime.Part) -> None:
         message = self._message
-        source, charset = part.content(limits.HTML_BYTES), part.charset
-        self._bytes_left -= len(source)
-        if labelled := mime.encoding_named(charset) is not None:
-            source = mime.decode_text(source, charset).encode(errors="replace")
-        if message.depth <= Depth.PLAIN_TEXT:
-            page = html.without_tags(source)
-        else:
-            page = html.render(source, labelled, self._tags_left)
-        message.cut_short |= page.cut_short or part.end - part.start > limits.HTML_BYTES
-        self._tags_left = max(self._tags_left - page.tags, 0)
-        self._add_text(page.text)
+        read = html.without_tags if message.depth <= Depth.PLAIN_TEXT else html.render
+        page = read(part.content(limits.MESSAGE_BYTES), part.charset)
+        message.cut_short |= page.cut_short
+        message.anomalies += page.anomalies
+        message.qr_links += page.qr_links
+        message.remote_pictures += page.remote_pictures
+        self._add_text(self._squeezed(page.text), page.sure_text)
         self._add_links(page.links)
         if page.hidden_text:
-            hidden = f"{message.hidden_text}\n{page.hidden_text}"
-            message.hidden_text = hidden.lstrip()[: limits.TEXT_CHARACTERS]
-        message.remote_pictures += page.remote_pictures
-        for uri in page.data_uris[: 2 * limits.PICTURES]:
+            self._hidden_texts.append(page.hidden_text[: limits.TEXT_CHARACTERS])
+        for uri in heapq.nlargest(limits.PICTURES, dict.fromkeys(page.data_uris), key=len):
             kind, _, payload = uri.partition(",")
             data = unquote_to_bytes(payload)
             data = mime.decode_base64(data) if "base64" in kind.lower() else data
             if picture_format(data):
-                self._add_picture(data)
+                message.pictures.append(data)
 
-    def _add_text(self, text: str) -> str:
+    def _squeezed(self, text: str) -> str:
+        """Text that fits is left as it is, as learned messages are known again by their words."""
+        return without_filler(text) if len(text) > self._characters_left // 2 else text
+
+    def _add_text(self, text: str, sure_text: str | None = None) -> str:
         self._message.cut_short |= len(text) > self._characters_left
         if text := text[: self._characters_left]:
             self._characters_left -= len(text)
-            self.texts.append(text)
+            self._texts.append(text)
+            sure_text = text if sure_text is None else self._squeezed(sure_text)
+            self._sure_texts.append(sure_text[: limits.TEXT_CHARACTERS])
         return text
 
     def _add_links(self, links: list[Link]) -> None:
         self._message.links += links[: limits.LINKS - len(self._message.links)]
 
-    def _add_picture(self, data: bytes) -> None:
-        if len(self._message.pictures) < limits.PICTURES:
-            self._message.pictures.append(data)
-        else:
-            self._message.cut_short = True
+
+def _is_mostly_text(content: bytes) -> bool:
+    """A real picture is binary throughout, and about a tenth of it is control characters."""
+    return 50 * (len(content) - len(content.translate(None, _CONTROLS))) < len(content)

@@ -17,6 +17,7 @@ import pybase64
 import webencodings
 
 from filterd.mail import limits
+from filterd.mail.anomalies import Anomaly
 from filterd.mail.headers import STARTS_WITH_FIELD, FieldParser, Fields, header_end, message_start
 
 _FIELDS = FieldParser(
@@ -63,11 +64,13 @@ class Part:
         return _parameter(self.field("content-type"), b"charset")
 
     @property
-    def filename(self) -> str:
-        return decode_field(
+    def filenames(self) -> list[str]:
+        """Each name that a client might give it, the likeliest first."""
+        name = decode_field(
             _parameter(self.field("content-disposition"), b"filename")
             or _parameter(self.field("content-type"), b"name")
         )
+        return [name] if name else []
 
     def content(self, limit: int) -> bytes:
         """What the first `limit` bytes of the body decode to."""
@@ -113,6 +116,7 @@ class Walk:
         self._searches_left = limits.BOUNDARY_SEARCHES
         self._bytes_left = limits.HTML_BYTES  # for decoding attached messages
         self.cut_short = False
+        self.anomalies: list[Anomaly] = []  # complete once the walk has ended
 
     def __iter__(self) -> Iterator[Part]:
         return self._leaves(self._root, 0)

@@ -8,6 +8,7 @@ from filterd.verdict import REQUIRED_POINTS, Picture, Reason, log_odds_of
 
 _MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
 _WORDS_OF_A_NOTE = 6
+_ANOMALY_POINTS = 3.0
 # What was not read is not taken for innocent, but a slow machine must not convict by itself.
 _PICTURES_UNREAD = Reason(
     "PICTURES_UNREAD", _MOST_PICTURE_POINTS_BESIDE_TEXT, "its pictures were too costly to read"
@@ -40,6 +41,8 @@ class Fusion:
         scores = [picture.log_odds for picture in pictures if picture.log_odds is not None]
         if scores and (added := self._picture_points(message, max(scores), points)) > 0.05:
             reasons.append(Reason("PICTURE_SPAM", added, "a picture looks like spam"))
+        for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind
+            reasons.append(Reason(test, _ANOMALY_POINTS, f"it has {detail}"))
         if message.depth < Depth.NO_PICTURES:
             reasons.append(_BODY_UNREAD)
         elif message.depth is Depth.NO_PICTURES and pictures:
