@@ -51,7 +51,7 @@ def after_a_few_messages(trial: Trial) -> list[Target]:
     print_heading(
         "After a few corrections",
         f"{_LEARNED_OF_EACH} ham and {_LEARNED_OF_EACH} spam of {_INBOX} are drawn, and its other "
-        f"{len(inbox) - 2 * _LEARNED_OF_EACH} messages scored. The mean and range of {count} draws.",
+        f"{len(inbox) - 2 * _LEARNED_OF_EACH} messages scored. Mean and range of {count} draws.",
     )
     print_table(
         ("Filter", "AUC", "Spam caught", "Ham flagged"),
