@@ -22,6 +22,8 @@ class Address:
     @classmethod
     def parse(cls, text: str) -> Self:
         if text.startswith(("unix:", "/")) and (path := text.removeprefix("unix:")):
+            if not path.isprintable():
+                raise ValueError(f"{text!r} has a character that no socket's path has")
             return cls(path, None)
         found = _HOST_AND_PORT.fullmatch(text)
         if not found or int(found[3]) > 65535:

@@ -162,7 +162,17 @@ class Config:
             return self.state_dir
         if from_systemd := os.environ.get("STATE_DIRECTORY"):
             return Path(from_systemd.partition(":")[0])
-        return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "filterd"
+        try:
+            return (
+                Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "filterd"
+            )
+        except RuntimeError:
+            raise ConfigError("this user has no home directory: give --state-dir") from None
+
+    @property
+    def listeners(self) -> dict[str, Listener]:
+        """Each server's section, by its name."""
+        return {name: it for name, it in vars(self).items() if isinstance(it, Listener)}
 
     @property
     def worker_count(self) -> int:
@@ -186,20 +196,27 @@ def load_config(path: Path | None) -> Config:
         def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
             try:
                 return super().construct_object(node, deep)
-            except (ValueError, LookupError, AttributeError) as error:  # such as 2027-13-45
+            except (ValueError, LookupError, AttributeError, OverflowError) as error:  # 2027-13-45
                 kind, line = node.tag.rpartition(":")[2], node.start_mark.line + 1
                 raise SchemaError(
-                    f"line {line}: {brief(node.value)} is read as a {kind}, but is not a valid one"
+                    f"line {line}: {brief(node.value)} is taken for YAML's {kind}, but is not valid"
                 ) from error
 
     try:
         with Path(path).open("rb") as file:
             if len(text := file.read(_LARGEST_FILE + 1)) > _LARGEST_FILE:
                 raise SchemaError(f"it is larger than {_LARGEST_FILE >> 20} MiB")
-        return build(Config, yaml.load(text, Loader))
+        given = yaml.load(text, Loader)
+        if isinstance(given, dict) and type(found := given.get("version")) is int and found > 2:
+            raise SchemaError(f"it has version {found}, and this filterd reads versions 1 and 2")
+        return build(Config, given)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
     except RecursionError as error:
         raise ConfigError(f"{path}: it is nested too deeply") from error
-    except (yaml.YAMLError, SchemaError, ValueError, TypeError) as error:
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        place = f"line {mark.line + 1}, column {mark.column + 1}: " if mark else ""
+        raise ConfigError(f"{path}: {place}{error.problem or error.context}") from error
+    except (yaml.YAMLError, SchemaError, ValueError, TypeError, OverflowError) as error:
         raise ConfigError(f"{path}: {' '.join(str(error).split())}") from error

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and never in another file's place unasked."""
 
+import errno
 import os
 import secrets
 from collections.abc import Iterator
@@ -32,7 +33,12 @@ def new_file(path: Path, overwrite: bool = False, is_state: bool = False) -> Ite
                 os.link(f"/proc/self/fd/{descriptor}", partial, src_dir_fd=descriptor)
         _check_free(path, overwrite)
         partial.replace(path)
-        sync_folder(path.parent)
+        with suppress(PermissionError):  # a folder that may be written in but not read
+            sync_folder(path.parent)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            error.filename = error.filename or str(path)
+        raise
     finally:
         with suppress(OSError):
             partial.unlink()

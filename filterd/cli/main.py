@@ -56,7 +56,26 @@ def _clean_up_on_signals() -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
+def _is_not_a_stop(record: logging.LogRecord) -> bool:
+    """A signal's exception lands in whichever task is running, and asyncio reports that task."""
+    return not (record.exc_info and isinstance(record.exc_info[1], KeyboardInterrupt | SystemExit))
+
+
+def _flush_output() -> None:
+    """Now, so that a failure is an error like any other and not noise at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        error.filename = "standard output"
+        raise
+
+
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if not getattr(sys, name):  # closed, and a file of ours must not take its number
+            wrong_way = os.O_WRONLY if mode == "r" else os.O_RDONLY  # so that using it still fails
+            setattr(sys, name, os.fdopen(os.open(os.devnull, wrong_way), mode))
     _return_large_blocks()
     _clean_up_on_signals()
     # NumPy's idle thread pool costs start-up time, and makes forking unsafe.
@@ -71,8 +90,12 @@ def main() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger("asyncio").addFilter(_is_not_a_stop)
     try:
-        filterd(prog_name="filterd")
+        try:
+            filterd(prog_name="filterd")
+        finally:
+            _flush_output()
     except (SystemExit, ImportError) as error:
         # A delivery agent takes any other status of `pipe` to mean "bounce it".
         is_misused = isinstance(error, ImportError) or error.code == click.UsageError.exit_code
@@ -81,5 +104,6 @@ def main() -> None:
             sys.exit(os.EX_TEMPFAIL)
         raise
     except (FilterdError, OSError) as error:
-        log.error("%s", cause_of(error))
+        if not isinstance(error, BrokenPipeError):  # whoever was reading has seen enough
+            log.error("%s", cause_of(error))
         sys.exit(1)

@@ -17,7 +17,15 @@ from filterd.errors import FilterdError
 
 log = logging.getLogger(__name__)
 
-PATH = click.Path(path_type=Path)
+
+class _Path(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # as from an unset shell variable, which would mean the current folder
+            self.fail("it is empty", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+PATH = _Path(path_type=Path)
 ADDRESS = click.types.FuncParamType(Address.parse)
 
 

@@ -60,7 +60,7 @@ class Selection:
     def holds(self, entry: Quarantined) -> bool:
         return (
             any(is_match(self.recipient, address) for address in entry.envelope.recipients)
-            and (not self.sender or any(is_match(self.sender, it) for it in _senders(entry)))
+            and (not self.sender or _is_from(self.sender, entry))
             and (not self.since or entry.arrived >= self.since.timestamp())
             and (not self.before or entry.arrived < self.before.timestamp())
         )
@@ -69,13 +69,18 @@ class Selection:
         return filter(self.holds, self.store.entries(self.failures, self.ids))
 
 
-def _senders(entry: Quarantined) -> tuple[str, str]:
-    return entry.envelope.sender, parse_mailbox(entry.author.encode(errors="replace"))[1]
+def _is_from(sender: str, entry: Quarantined) -> bool:
+    if (
+        sender == "<>"
+    ):  # mail that was taken from a maildir has no envelope sender, but is no bounce
+        return not (entry.envelope.sender or entry.envelope.maildir)
+    author = parse_mailbox(entry.author.encode(errors="replace"))[1]
+    return is_match(sender, entry.envelope.sender) or is_match(sender, author)
 
 
 def _address_filter(text: str) -> str:
     """An unset shell variable must not select everyone's mail. <> is the sender of a bounce."""
-    if text != "<>" and not text.strip("@<> \t"):
+    if text != "<>" and not text.strip("@<>/ \t"):
         raise ValueError(f"{text!r} is no address or domain")
     return text.strip()
 
@@ -89,7 +94,7 @@ def _days(text: str) -> float:
 def _store(config: Config) -> Quarantine:
     """An empty answer from the wrong directory would pass for "nothing was caught"."""
     store, state = Quarantine(config.state_directory), config.state_directory
-    if config.state_dir and not state.is_dir():
+    if not state.is_dir():
         raise FilterdError(f"there is no state directory {state}")
     if not store.folder.exists():
         log.warning("%s has never had a quarantine: is it the daemon's state directory?", state)
@@ -137,13 +142,15 @@ def _row(entry: Quarantined) -> dict[str, Any]:
 def list_messages(selection: Selection, form: str) -> None:
     """List quarantined messages, oldest first."""
     count = 0
-    for count, row in enumerate(map(_row, selection), 1):
+    for count, entry in enumerate(selection, 1):
+        row = _row(entry)
         if form == "jsonl":
             print(json.dumps(row))
             continue
         if count == 1:
             print(f"{'ID':26}  {'ARRIVED':16}  POINTS  {'SENDER':26}  {'RECIPIENTS':26}  SUBJECT")
-        people = (column(text, 26) for text in (row["sender"] or "<>", " ".join(row["recipients"])))
+        sender = entry.author if entry.envelope.maildir else entry.envelope.sender or "<>"
+        people = (column(text, 26) for text in (sender, " ".join(row["recipients"])))
         cells = (row["id"], row["arrived"][:16], f"{shown(row['points']):>6}", *people)
         print(*cells, column(row["subject"], 50).rstrip(), sep="  ")
     if form == "table":
@@ -163,7 +170,7 @@ def show(settings: Settings, name: str, as_stored: bool) -> None:
     try:
         with store.open(name, may_be_cut=True) as (entry, raw):  # not locked while a pager waits
             row = _row(entry) | {"points": shown(entry.points)}
-            store.check_size(entry, raw)
+            store.check_size(entry, len(raw))
     except DamagedError as error:
         log.warning("%s", error)
         raw = store.remains(name)
@@ -206,7 +213,9 @@ async def _release_all(selection: Selection, relay: Address | None) -> None:
         pipeline = Pipeline(Classifier(config))
     except FilterdError as error:
         log.warning("releases will not be learned: %s", error)
-    for name in (entry.id for entry in selection):
+    if not (names := [entry.id for entry in selection]):
+        log.warning("no message matches, so none is released")
+    for name in names:
         try:
             delivered, refused = await release(config, name, selection.recipient, relay, pipeline)
         except (FilterdError, OSError) as error:
@@ -247,17 +256,17 @@ def _delete(selection: Selection, names: list[str]) -> None:
     for name in names:
         try:
             count += _delete_if_selected(selection, name)
-        except FilterdError as error:
-            selection.failures(error)
+        except (FilterdError, OSError) as error:
+            selection.failures(FilterdError(cause_of(error)))
     print(f"{count} deleted")
 
 
 def _delete_if_selected(selection: Selection, name: str) -> bool:
     store = selection.store
     try:
-        if not selection.holds(store.entry(name)):
-            return False
         with store.open(name, may_be_cut=True) as (entry, raw):
+            if not selection.holds(entry):
+                return False
             rcpt_to = entry.envelope.rcpt_to
             chosen = [to for to in rcpt_to if is_match(selection.recipient, address_in(to))]
             store.drop_recipients(entry, raw, chosen)

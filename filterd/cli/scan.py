@@ -96,10 +96,14 @@ def _connect(address: str, classifier: Classifier) -> Runner:
 
 
 def _check_apart(outputs: list[Path], inputs: tuple[str, ...]) -> None:
-    if len({output.resolve() for output in outputs}) < len(outputs):
+    if len({os.path.realpath(output) for output in outputs}) < len(outputs):
         raise FilterdError("each output needs a file of its own")
     for output in outputs:
-        places = [place.stat() for place in (output, *output.resolve().parents) if place.exists()]
+        places = [
+            place.stat()
+            for place in (output, *Path(os.path.realpath(output)).parents)
+            if place.exists()
+        ]
         for path in inputs:
             read = os.fstat(sys.stdin.fileno()) if path == STDIN else Path(path).stat()
             if any(os.path.samestat(read, place) for place in places):

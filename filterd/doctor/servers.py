@@ -21,8 +21,7 @@ _DEFAULTS = Config()
 
 
 def check_listeners(config: Config) -> Iterator[Finding]:
-    every = {"proxy": config.proxy, "milter": config.milter, "spamd": config.spamd}
-    in_use = {name: it for name, it in every.items() if it != getattr(_DEFAULTS, name)}
+    in_use = {name: it for name, it in config.listeners.items() if it != getattr(_DEFAULTS, name)}
     if config.metrics.listen:
         in_use["metrics"] = Listener(config.metrics.listen, enabled=True)
     if not in_use:

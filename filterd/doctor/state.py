@@ -10,7 +10,7 @@ from pathlib import Path
 from filterd.config import Config
 from filterd.doctor.databases import check_databases
 from filterd.doctor.findings import Finding, Level, counted, fault_if, user_name
-from filterd.errors import FilterdError, cause_of
+from filterd.errors import cause_of
 from filterd.state.lessons import LearnedState
 from filterd.state.quarantine import Quarantine, is_older
 
@@ -83,21 +83,18 @@ def _permissions(folder: Path, config: Config) -> Iterator[Finding]:
 
 def _quarantine(quarantine: Quarantine, keep_days: float) -> Iterator[Finding]:
     errors: list[Exception] = []
-    intact = overdue = 0
+    overdue = 0
     try:
+        total = len(quarantine.names())
         for entry in quarantine.entries(errors.append):
-            try:
-                with quarantine.open(entry.id):
-                    intact += 1
-                    overdue += is_older(entry.id, keep_days)
-            except (FilterdError, OSError) as error:
-                if (quarantine.folder / entry.id).exists():  # or it has just been released
-                    errors.append(error)
+            overdue += is_older(entry.id, keep_days)
     except OSError as error:
         advice = f"It must be a folder that {user_name()} can read and write, with its files."
         yield Finding(Level.FAULT, "quarantine", cause_of(error), advice)
         return
-    yield Finding(Level.OK, "quarantine", f"{counted(intact, 'message')} quarantined and intact")
+    yield Finding(
+        Level.OK, "quarantine", f"{counted(total - len(errors), 'message')} quarantined and intact"
+    )
     for damage in errors[:_MOST_NAMED]:
         advice = "`filterd quarantine show` gives what is left of it, and `delete` removes it."
         yield Finding(Level.FAULT, "quarantine", cause_of(damage), advice)

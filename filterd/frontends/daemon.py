@@ -110,7 +110,7 @@ class Daemon:
             metrics.RELOADS.labels("failed").inc()
             log.error("not reloaded, going on as before: %s", cause_of(error))
             return
-        for name in ("proxy", "milter", "spamd", "metrics"):
+        for name in (*config.listeners, "metrics"):
             if getattr(config, name).listen != getattr(self.config, name).listen:
                 log.warning("%s.listen changes only with a restart", name)
         self.pipeline.pool.close()

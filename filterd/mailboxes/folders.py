@@ -27,14 +27,11 @@ _NAMES: dict[Role, str] = {
     "|(elementos |itens )?enviados|(posta )?inviata|verzonden( items)?|wysłane|skickat|отправленные"
     "|送信済み|已发送",
 }
-_NEAR_JUNK = (
-    r"\d+|old|archived?|learn|train|is|missed|caught|confirmed|suspected|possible|probable|probably"
-    r"|maybe"
-)
-# "Bulk" is spam at Yahoo, and newsletters elsewhere.
+# "Bulk" is spam at Yahoo, and newsletters elsewhere. "Old spam" and "Spam reports" may be anything.
 _NAMES["unclear"] = (
-    f"bulk|quarantine|phishing|virus(es)?|({_NEAR_JUNK})[ _-]?({_NAMES['junk']})"
-    f"|({_NAMES['junk']})([ _-]?({_NEAR_JUNK}))([ _-]\\d+)*"
+    "bulk|quarant[äai]+ne|phishing|virus(es)?|unerwünscht.*"
+    "|(?!(not?|non|kein|anti)[ _-]?(spam|junk))"
+    rf".*(spam|junk|\b({_NAMES['junk']}))(?![^\W\d_]).*"
 )
 _PATTERNS = {role: re.compile(names) for role, names in _NAMES.items()}
 _NAMESPACE = re.compile(r"inbox|\[g(oogle )?mail\]", re.IGNORECASE)

@@ -14,28 +14,29 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Annotated, Final, Literal, Self
 
-from filterd.errors import DamagedError, FilterdError, FormatError
+from filterd.errors import DamagedError, FilterdError, FormatError, cause_of
 from filterd.files import PARTIAL_PREFIX, make_private_folder, new_file, sync_folder
-from filterd.schema import SchemaError, build
+from filterd.schema import Between, SchemaError, build
 from filterd.submission import Envelope
 from filterd.verdict import Verdict
 
-FORMAT = 1
+FORMAT: Final = 1
 
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
 _ID_TIME = "%Y%m%d-%H%M%S"
 _ABANDONED_SECONDS = 86_400
+_EVER = (-1e10, 1e11)  # the times that can be shown as dates
 
 
 @dataclass(frozen=True)
 class Quarantined:
     """A file's first line. The names of its fields are part of the format."""
 
-    format: int
+    format: Literal[1]
     id: str
-    arrived: float  # earlier than its ID says, for old mail that the watcher took from a maildir
+    arrived: Annotated[float, Between(*_EVER)]  # earlier than its ID, for old mail in a maildir
     size: int
     envelope: Envelope
     score: float
@@ -47,6 +48,7 @@ class Quarantined:
     @classmethod
     def new(cls, raw: bytes, envelope: Envelope, verdict: Verdict, arrived: float) -> Self:
         name = f"{datetime.now(UTC):{_ID_TIME}}-{secrets.token_hex(5)}"
+        arrived = min(max(arrived, _EVER[0]), _EVER[1])  # a user can give a file any time
         found = (verdict.score, verdict.points, tuple(map(str, verdict.reasons)))
         return cls(
             FORMAT, name, arrived, len(raw), envelope, *found, verdict.sender, verdict.subject
@@ -62,7 +64,10 @@ def is_older(name: str, days: float) -> bool:
 def is_match(wanted: str | None, address: str) -> bool:
     """A whole address, or a domain. Never a fragment: ann@ must not release joann@'s mail."""
     address = address.lower()
-    return wanted is None or wanted.lower().strip("@<>") in (address, address.rpartition("@")[2])
+    return wanted is None or wanted.lower().strip("@<>").rstrip("/") in (
+        address,
+        address.rpartition("@")[2],
+    )
 
 
 class Quarantine:
@@ -86,20 +91,20 @@ class Quarantine:
             return [self._existing(name).name for name in dict.fromkeys(ids)]
         return sorted(path.name for path in self.folder.iterdir() if _ID.fullmatch(path.name))
 
-    def entry(self, name: str) -> Quarantined:
-        """Raises FileNotFoundError if it has gone since `names` gave it."""
-        with (self.folder / name).open("rb") as file:
-            return _read_heading(self.folder / name, file)
-
     def entries(
         self, on_error: Callable[[FilterdError], None], ids: Sequence[str] = ()
     ) -> Iterator[Quarantined]:
+        """One whose message is cut short is given, and reported too."""
         for name in self.names(ids):
             try:
                 with suppress(FileNotFoundError):
-                    yield self.entry(name)
-            except FilterdError as error:
-                on_error(error)
+                    with (self.folder / name).open("rb") as file:
+                        entry = _read_heading(self.folder / name, file)
+                        size = os.fstat(file.fileno()).st_size - file.tell()
+                    yield entry
+                    self.check_size(entry, size)
+            except (FilterdError, OSError) as error:
+                on_error(FilterdError(cause_of(error)))
 
     @contextmanager
     def open(self, name: str, may_be_cut: bool = False) -> Iterator[tuple[Quarantined, bytes]]:
@@ -107,13 +112,13 @@ class Quarantine:
         with self._locked(name) as file:
             entry, raw = _read_heading(self.folder / name, file), file.read()
             if not may_be_cut:
-                self.check_size(entry, raw)
+                self.check_size(entry, len(raw))
             yield entry, raw
 
-    def check_size(self, entry: Quarantined, raw: bytes) -> None:
-        if len(raw) != entry.size:
+    def check_size(self, entry: Quarantined, size: int) -> None:
+        if size != entry.size:
             path = self.folder / entry.id
-            raise DamagedError(f"{path} is damaged: it has {len(raw)} of {entry.size} bytes")
+            raise DamagedError(f"{path} is damaged: it has {size} of {entry.size} bytes")
 
     def remains(self, name: str) -> bytes:
         """What follows the first line, for a file in which that is damaged."""
@@ -155,8 +160,9 @@ class Quarantine:
 def _read_heading(path: Path, file: IO[bytes]) -> Quarantined:
     try:
         heading = json.loads(file.readline())
-        if isinstance(heading, dict) and heading.get("format", FORMAT) != FORMAT:
-            raise FormatError(path, heading["format"], FORMAT)
+        found = heading.get("format") if isinstance(heading, dict) else None
+        if isinstance(found, int) and found > FORMAT:
+            raise FormatError(path, found, FORMAT)
         # The file's name is the ID, whatever the line says, so that no other file is touched.
         return replace(build(Quarantined, heading), id=path.name)
     except (ValueError, RecursionError, SchemaError) as error:

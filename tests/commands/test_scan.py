@@ -191,3 +191,13 @@ def test_a_stopped_scan_leaves_no_hidden_copy_and_no_worker(tmp_path, scanning, 
     assert b"Traceback" not in scanning.communicate(timeout=20)[1]  # workers hold these pipes too
     assert scanning.returncode
     assert list((tmp_path / "out").iterdir()) == []
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-", "<&-", "| true"])
+@pytest.mark.parametrize("command", ["scan", "explain"])
+def test_trouble_with_a_standard_stream_is_at_most_one_line(monkeypatch, command, redirection):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    line = f"{FILTERD} {command} - {redirection}"
+    done = subprocess.run(line, shell=True, input=ham(), capture_output=True)
+    is_reported = redirection != "| true"
+    assert (done.returncode, done.stderr.count(b"\n")) == (is_reported, is_reported)

@@ -18,10 +18,11 @@ ROLES = {
     "sent": ".Sent Items|.Sent.2020|.Sent.Clients|[Gmail]/Sent Mail|.INBOX.Sent",
     "trash": ".Trash.Junk|.Trash.Orders|.INBOX.Trash.Sent|[Gmail]/Bin",
     "drafts": ".Entw&APw-rfe|.Drafts.Old",
-    "ordinary": ".|INBOX|.INBOX.Orders|.Spam research|.Not spam|.Archive.2023|.Junkers",
+    "ordinary": ".|INBOX|.INBOX.Orders|.SpamAssassin|.Not spam|.Archive.2023|.Junkers",
     "unclear": ".Spam.Ham|.Junk.False positives|.Junk.2023.Keep|.Junk.Old|.Junk.Trash|.Junk.INBOX"
     "|.Bulk|.Orders.Bulk|.Clients.Spam|Filtered/Junk|.Clients.INBOX.Junk|.Sent.Spam|.Invoices.Sent"
-    "|.Garden.Bin|Lists/spam.example.org|.Junk 2023|.Spam-2023-05|.LearnSpam|.Old junk|.Quarantine",
+    "|.Garden.Bin|Lists/spam.example.org|.Junk 2023|.Spam-2023-05|.LearnSpam|.Old junk|.Quarantine"
+    "|.Spam (old)|.Spam reports|.Spam-Verdacht|.Unerw&APw-nscht",
 }
 
 

@@ -91,6 +91,7 @@ def test_a_damaged_file_hides_no_other(proxy):
         *(("expire", f"--days={days}") for days in ("nan", "inf", "-1", "")),
         *(("delete", f"--recipient={it}", "--since=2020-01-01") for it in ("", " ", "@")),
         ("delete", "--sender=", "--all"),
+        ("delete", "--all", "--config="),
         ("release", "--recipient=", "--all"),
     ],
     ids=" ".join,
@@ -135,3 +136,24 @@ def test_the_wrong_state_directory_is_not_an_empty_quarantine(proxy, tmp_path):
     assert (
         b"never had a quarantine" in filterd("quarantine", "list", "--state-dir", tmp_path).stderr
     )
+
+
+def test_only_a_null_envelope_sender_is_a_bounce(stored, classifier):
+    store, (verdict,) = Quarantine(stored.parent.parent), classifier.classify([b"Subject: x\n\n"])
+    others = [Envelope(maildir="/mail/bob"), Envelope("<ann@example.org>", ("<b@example.test>",))]
+    kept = sorted(store.add(spam(), envelope, verdict).id for envelope in others)
+    filterd("quarantine", "delete", "--sender=<>", "--state-dir", stored.parent.parent)
+    assert store.names() == kept
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(b'"arrived": ', b'"arrived": 9999'), (b'"format": 1', b'"format": 0'), (b"Ref 0", b"")],
+)
+def test_any_damage_is_named_by_list_and_does_not_outlast_expiry(stored, old, new):
+    options = ("--state-dir", stored.parent.parent)
+    stored.with_name("29990101-000000-0123456789").write_bytes(stored.read_bytes())
+    stored.write_bytes(stored.read_bytes().replace(old, new))
+    done = filterd("quarantine", "list", *options, status=1)
+    assert f"{stored} is damaged".encode() in done.stderr and b"29990101" in done.stdout
+    assert filterd("quarantine", "expire", "--days=0", *options).stdout == b"1 deleted\n"

@@ -36,7 +36,7 @@ def run_on_all(
         mbox = None
         for unit, scanned in _in_order(runner, job, keep, plan(sources)):
             if isinstance(unit, Span):
-                mbox = _CutMbox() if unit.is_aligned or not mbox else mbox
+                mbox = _SpanJoiner() if unit.is_aligned or not mbox else mbox
                 scanned = mbox.joined(unit, scanned, partial(runner.submit, job, keep))
             yield from scanned.results
             for error in scanned.errors:
@@ -44,7 +44,7 @@ def run_on_all(
             advance(scanned.bytes_read)
 
 
-class _CutMbox:
+class _SpanJoiner:
     """Joins the spans of one mbox, in their order."""
 
     def __init__(self) -> None:
