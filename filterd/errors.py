@@ -36,7 +36,11 @@ class QuarantineError(FilterdError):
 
 
 class WorkerError(FilterdError):
-    """A worker gave no result: it failed, died, ran out of its budget or was too late."""
+    """A worker gave no result: it failed, died or ran out of its budget."""
+
+
+class LateError(WorkerError):
+    """Its time ran out, which need not be the message's fault."""
 
 
 def cause_of(error: BaseException) -> str:

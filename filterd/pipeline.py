@@ -12,12 +12,13 @@ from functools import partial
 from filterd.checks.network import CHECKS, Check
 from filterd.classifier import Classifier
 from filterd.decision import Decision, decide, unscanned
-from filterd.errors import FilterdError, QuarantineError, WorkerError, cause_of
+from filterd.errors import FilterdError, LateError, QuarantineError, WorkerError, cause_of
 from filterd.files import make_private_folder
 from filterd.learning.lessons import Label
 from filterd.policy import GTUBE
 from filterd.runtime import metrics
-from filterd.runtime.pool import Pool
+from filterd.runtime.pool import FOR_LEARNING, HURRIED, Pool
+from filterd.scoring.fusion import BODY_UNREAD
 from filterd.state.quarantine import Quarantine
 from filterd.submission import Envelope, Submission
 from filterd.verdict import Reason, Verdict
@@ -28,8 +29,8 @@ _CHECK_SECONDS = 5  # a check that takes longer, or half of the deadline, counts
 _LEARNING_SECONDS = 300
 _PROBE = Submission(b"Content-Type: text/html\n\n<p>%b</p>" % GTUBE.encode())
 _PROBE_SECONDS = 3
-_FAILURES_THAT_ARE_AN_OUTAGE = 3
-_OUTAGE_SECONDS = 60
+_TIME_TO_HURRY = 0.25  # of the deadline
+_HURRIED = Reason("HURRIED", 0.0, "the filter was overloaded, so only its plain text was read")
 
 
 class Pipeline:
@@ -45,8 +46,8 @@ class Pipeline:
         self.pool = Pool(classifier, self.config, on_worker_death)
         self.quarantine = Quarantine(self.config.state_directory)
         self._checks, self._learned = checks, classifier.learned.site
-        self._last_scored = self._last_failed = -math.inf
-        self._failures_in_a_row = 0
+        self._learning = asyncio.Lock()
+        self._last_scored = -math.inf
 
     @property
     def lacks_lessons(self) -> bool:
@@ -86,19 +87,17 @@ class Pipeline:
     async def learn(self, submissions: Sequence[Submission], label: Label | None) -> Counter[str]:
         """With no label, forget them. They must all be of one maildir, or of none."""
         read = partial(Classifier.lessons, label=label or "ham")
-        reading = (self.pool.run(read, submission, _LEARNING_SECONDS) for submission in submissions)
-        lessons = await asyncio.gather(*reading)
         change = Classifier.learn if label else Classifier.forget
-        store = partial(change, lessons=lessons, maildir=submissions[0].maildir)
-        return await self.pool.call(store, "learning", _LEARNING_SECONDS)
+        async with self._learning:  # in order, as a later lesson may correct an earlier one
+            lessons = await asyncio.gather(
+                *(self.pool.run(read, it, _LEARNING_SECONDS, FOR_LEARNING) for it in submissions)
+            )
+            store = partial(change, lessons=lessons, maildir=submissions[0].maildir)
+            return await self.pool.call(store, "learning", _LEARNING_SECONDS)
 
     async def trouble(self) -> str | None:
         """Why mail is not being scored, if it is not. With no recent mail, it tries some."""
-        now = time.monotonic()
-        is_outage = self._failures_in_a_row >= _FAILURES_THAT_ARE_AN_OUTAGE
-        if is_outage and now - self._last_failed < _OUTAGE_SECONDS:
-            return f"the last {self._failures_in_a_row} messages could not be scored"
-        if now - self._last_scored < _PROBE_SECONDS:
+        if time.monotonic() - self._last_scored < _PROBE_SECONDS:
             return None
         try:
             verdict = await self.pool.run(Classifier.classify, _PROBE, _PROBE_SECONDS)
@@ -113,22 +112,29 @@ class Pipeline:
         started = time.monotonic()
         checking = [asyncio.create_task(self._check(check, submission)) for check in self._checks]
         try:
-            seconds = self.config.actions.deadline_seconds
-            verdict = await self.pool.run(Classifier.classify, submission, seconds)
+            verdict = await self._score(submission)
         except BaseException:
-            self._last_failed = time.monotonic()
-            self._failures_in_a_row += 1
             for task in checking:
                 task.cancel()
             raise
         finally:
             metrics.SCORING_SECONDS.observe(time.monotonic() - started)
-        self._failures_in_a_row = 0
         if verdict.is_complete:
             self._last_scored = time.monotonic()
         for task in checking:
             verdict = verdict.plus(await task)
         return verdict
+
+    async def _score(self, submission: Submission) -> Verdict:
+        usual = self.config.actions.deadline_seconds * (1 - _TIME_TO_HURRY)
+        try:
+            return await self.pool.run(Classifier.classify, submission, usual)
+        except LateError:
+            left = self.config.actions.deadline_seconds - usual
+            verdict = await self.pool.run(Classifier.classify, submission, left, HURRIED)
+        # A flood is not this message's fault, so it gets no points for what went unread.
+        reasons = [reason for reason in verdict.reasons if reason != BODY_UNREAD]
+        return replace(verdict, reasons=reasons).plus([_HURRIED])
 
     async def _check(self, check: Check, submission: Submission) -> Sequence[Reason]:
         try:

@@ -79,7 +79,7 @@ async def _reinject(
         if transaction.accepted:
             # Marked as ham, or the recipient's rules would file it as junk.
             headers = verdict_headers(0, ["RELEASED"], config.required_points)
-            reply = await transaction.data(spliced(with_crlf(raw), headers))
+            reply = await transaction.data(*spliced(with_crlf(raw), headers))
         if reply.is_positive:
             return refusals
         cause = str(reply)

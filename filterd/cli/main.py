@@ -14,9 +14,14 @@ import click
 from filterd.display import printable
 from filterd.errors import FilterdError, cause_of
 
-_COMMANDS = (
-    "scan explain learn proxy milter spamd watch serve pipe quarantine doctor evaluate train"
-).split()
+_DAEMONS = "proxy milter spamd watch serve".split()
+_COMMANDS = [
+    "scan",
+    "explain",
+    "learn",
+    *_DAEMONS,
+    *"pipe quarantine doctor evaluate train".split(),
+]
 
 
 class _LazyCommands(click.Group):
@@ -56,6 +61,10 @@ def _clean_up_on_signals() -> None:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
+def _command() -> str:
+    return next((word for word in sys.argv if word in _COMMANDS), "")
+
+
 def _is_not_a_stop(record: logging.LogRecord) -> bool:
     """A signal's exception lands in whichever task is running, and asyncio reports that task."""
     return not (record.exc_info and isinstance(record.exc_info[1], KeyboardInterrupt | SystemExit))
@@ -78,6 +87,8 @@ def main() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, wrong_way), mode))
     _return_large_blocks()
     _clean_up_on_signals()
+    if _command() in _DAEMONS:  # a reload that is asked for during the start must wait, not kill
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
     # NumPy's idle thread pool costs start-up time, and makes forking unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -99,7 +110,7 @@ def main() -> None:
     except (SystemExit, ImportError) as error:
         # A delivery agent takes any other status of `pipe` to mean "bounce it".
         is_misused = isinstance(error, ImportError) or error.code == click.UsageError.exit_code
-        if is_misused and next((word for word in sys.argv if word in _COMMANDS), "") == "pipe":
+        if is_misused and _command() == "pipe":
             log.error("%s", error if isinstance(error, ImportError) else "nothing was filtered")
             sys.exit(os.EX_TEMPFAIL)
         raise

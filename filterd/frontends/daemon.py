@@ -19,6 +19,7 @@ from filterd.pipeline import Pipeline
 from filterd.runtime import metrics
 from filterd.runtime.admission import Admission, listen
 from filterd.runtime.devices import load_classifier
+from filterd.runtime.outcome import OUTAGE
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Daemon:
         self.config = load_config()
         self.admission = Admission(self.config.limits)
         self._services: list[Service] = []
-        self._signals: asyncio.Queue[int] = asyncio.Queue()
+        self._wants_stop, self._wants_reload = asyncio.Event(), asyncio.Event()
         self._is_serving = False
 
     def run(self, services: Sequence[Callable[["Daemon"], Service]]) -> None:
@@ -63,17 +64,20 @@ class Daemon:
         uvloop.run(self._serve())
 
     def stop(self) -> None:
-        self._signals.put_nowait(signal.SIGTERM)
+        self._wants_stop.set()
 
     async def _serve(self) -> None:
         loop = asyncio.get_running_loop()
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, self._signals.put_nowait, number)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, self.stop)
+        loop.add_signal_handler(signal.SIGHUP, self._wants_reload.set)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])  # held back while starting
         self.pipeline = _started(load_classifier(self.config))
         try:
             await self._start()
-            while await self._signals.get() == signal.SIGHUP:
-                await self._reload()
+            reloading = asyncio.create_task(self._keep_reloading())
+            await self._wants_stop.wait()
+            reloading.cancel()
             self._is_serving = False
             _notify_systemd("STOPPING=1")
             with suppress(TimeoutError):
@@ -98,8 +102,15 @@ class Daemon:
         if not self._is_serving:
             return "starting or stopping"
         asked = (service.trouble() for service in self._services)
-        causes = await asyncio.gather(self.pipeline.trouble(), *asked)
-        return "; ".join(filter(None, causes)) or None
+        causes = [*await asyncio.gather(self.pipeline.trouble(), *asked)]
+        if self.admission.connections >= self.config.limits.connections:
+            causes.append("limits.connections is reached")
+        return "; ".join(filter(None, (*causes, OUTAGE.trouble()))) or None
+
+    async def _keep_reloading(self) -> None:
+        while await self._wants_reload.wait():
+            self._wants_reload.clear()
+            await self._reload()
 
     async def _reload(self) -> None:
         try:
@@ -111,8 +122,9 @@ class Daemon:
             log.error("not reloaded, going on as before: %s", cause_of(error))
             return
         for name in (*config.listeners, "metrics"):
-            if getattr(config, name).listen != getattr(self.config, name).listen:
-                log.warning("%s.listen changes only with a restart", name)
+            old, new = vars(getattr(self.config, name)), vars(getattr(config, name))
+            for key in (key for key in ("listen", "enabled") if old.get(key) != new.get(key)):
+                log.warning("%s.%s changes only with a restart", name, key)
         self.pipeline.pool.close()
         self.config, self.admission.limits, self.pipeline = config, config.limits, pipeline
         for apply in changes:

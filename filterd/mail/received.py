@@ -14,9 +14,13 @@ from filterd.addresses import LOOPBACK, Network, in_networks, ip_address_in
 UNNAMED_LOGIN = "unknown"  # many servers record that the client logged in, but not as whom
 
 _LONGEST = 2048
-_FROM = re.compile(r"from\s++(\S++)", re.IGNORECASE)
-# A comment, nested at most three deep, or a word.
-_TOKEN = re.compile(r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)|[^\s(;]++|;")
+_FROM = re.compile(r"from\s++(\S++)\s*+", re.IGNORECASE)
+_COMMENT = r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)"  # nested at most three deep
+_TOKEN = re.compile(rf"{_COMMENT}|[^\s(;]++|;")
+# How a server ends its description of a client: "(name [address]) (more comments) by".
+_CLIENT_THEN_BY = re.compile(
+    rf"\([^()\[]*+\[[^()\]]++\](?::\d++)?(?: \([^()]*+\))?\)\s*+(?:{_COMMENT}\s*+)*+by\s"
+)
 # Exim and qmail give the greeting in a comment, and after it nothing that they saw themselves.
 _GREETING = re.compile(r"(?:^\((?:HELO|EHLO) |[( ]helo=)([^\s)]*+)")
 _IDENT = re.compile(r"[( ]ident=")
@@ -52,6 +56,10 @@ def parse_hop(value: bytes) -> Hop:
     text = value[:_LONGEST].decode(errors="replace")
     # The client chooses the first word, so that is taken as it stands, whatever it holds.
     opening = _FROM.match(text)
+    # Some programs paste the greeting in whole, spaces and all, so it can hold a second account of
+    # the client. Nothing tells which is the true one.
+    if opening and (len(value) > _LONGEST or _CLIENT_THEN_BY.search(text, opening.end() + 1)):
+        return Hop(is_from_client=True)
     comments, clauses = _clauses(text[opening.end() :] if opening else text)
     protocol = clauses.get("with", "").lower()
     client, helo = _client(opening[1], comments["from"]) if opening else (None, None)
@@ -63,7 +71,7 @@ def parse_hop(value: bytes) -> Hop:
         client,
         helo,
         _login(protocol, comments["from"]),
-        clauses.get("id"),
+        None if clauses.get("id") == "unknown" else clauses.get("id"),
         _noted("(envelope-from ", comments["rest"]),
         clauses["for"].strip("<>") if "for" in clauses else None,
     )

@@ -1,6 +1,7 @@
-"""What became of a message. Every daemon reports it here, and the log and the metrics follow."""
+"""What became of a message. Every daemon reports it here, for the log, metrics and health."""
 
 import logging
+import time
 from collections.abc import Mapping
 from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _MESSAGE_ID = FieldParser("message-id")
 _LONGEST_VALUE, _LONGEST_RECIPIENTS = 300, 4000
+_OUTAGE_MESSAGES, _OUTAGE_SECONDS = 3, 60
 
 
 class Outcome(NamedTuple):
@@ -34,10 +36,33 @@ class Outcome(NamedTuple):
         return next((decode_field(value) for _, value in fields), "")
 
 
+class _Outage:
+    """Whatever the cause and the front end, mail has stopped if all of the latest failed."""
+
+    def __init__(self) -> None:
+        self._count, self._time, self._latest = 0, 0.0, ""
+
+    def note(self, outcome: Outcome) -> None:
+        if outcome.decision.verdict and outcome.result != "deferred":
+            self._count = 0
+        elif outcome.result != "refused":  # which is its sender's own doing
+            self._count, self._time = self._count + 1, time.monotonic()
+            self._latest = str(_facts(outcome)["detail"] or "unreadable")
+
+    def trouble(self) -> str | None:
+        if self._count < _OUTAGE_MESSAGES or time.monotonic() - self._time > _OUTAGE_SECONDS:
+            return None
+        return f"the last {self._count} messages were deferred or unscanned: {self._latest}"
+
+
+OUTAGE = _Outage()
+
+
 def record(outcome: Outcome) -> None:
     verdict = outcome.decision.verdict
     label = verdict.label if verdict else "unscanned"
     metrics.messages(outcome.frontend, label, outcome.result).inc()
+    OUTAGE.note(outcome)
     words = [f"{outcome.frontend} verdict={label} outcome={outcome.result}"]
     if verdict:
         words.append(f"points={verdict.shown_points} tests={','.join(verdict.tests)}")

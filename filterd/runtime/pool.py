@@ -1,15 +1,16 @@
 """The worker pool, which every command and daemon reads mail in, each message within its budget.
 
-There are three lanes, each with workers of its own, so that none waits for another:
+Each lane has workers of its own, so that none waits for another. Only the first keeps idle ones.
 
     quick     all mail starts here, and gets only a fraction of its budget
-    slow      the few messages that needed more; its workers exist only while it has work
-    learning  one worker that writes lessons, which can take long
+    slow      the few messages that needed more
+    hurried   mail whose deadline is near because the others are flooded, and is read cheaply
+    learning  one worker that reads and stores lessons, which can take long
 
 A free worker takes everything that is waiting as one batch: a lone message goes at once, and
 batches form by themselves under load. A whole batch has less budget than any one of its messages,
 so a result never depends on the company that a message had. When a batch fails, nobody knows which
-message was to blame, so each goes on by itself down `_ATTEMPTS`. The innocent ones finish at the
+message was to blame, so each goes on by itself down its route. The innocent ones finish at the
 next step. The other gets its whole budget, and is then read less and less deeply until that works.
 """
 
@@ -21,7 +22,7 @@ from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, cast
 
 from filterd.config import Config, Limits
-from filterd.errors import FilterdError, WorkerError, cause_of
+from filterd.errors import FilterdError, LateError, WorkerError, cause_of
 from filterd.mail.limits import Depth
 from filterd.runtime.budget import budget
 from filterd.runtime.worker import Task, Worker, WorkerDiedError
@@ -45,21 +46,28 @@ class Job(Protocol[_C_contra, T]):
 
 
 class _Attempt(NamedTuple):
-    lane: Literal["quick", "slow"]
+    lane: Literal["quick", "slow", "hurried", "learning"]
     depth: Depth
     share: float  # of the CPU budget
-    latest: float = 1.0  # the part of the deadline after which the next attempt is better
+    is_batched: bool = False
 
 
-_BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3)
-_IN_FULL = _Attempt("slow", Depth.EVERYTHING, 1.0, latest=0.5)
-_ATTEMPTS = (
-    _BATCHED,
-    _Attempt("quick", Depth.EVERYTHING, 0.1),
-    _IN_FULL,
-    _Attempt("slow", Depth.NO_PICTURES, 0.2, latest=0.7),
-    _Attempt("quick", Depth.PLAIN_TEXT, 0.2),
-    _Attempt("quick", Depth.HEADERS, 0.1),
+Route = tuple[_Attempt, ...]
+
+_BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3, is_batched=True)
+_ON_PROBATION = _Attempt("quick", Depth.EVERYTHING, 0.1)
+IN_FULL: Route = (
+    _Attempt("slow", Depth.EVERYTHING, 1.0),
+    _Attempt("slow", Depth.NO_PICTURES, 0.2),
+    _Attempt("slow", Depth.PLAIN_TEXT, 0.2),
+    _Attempt("slow", Depth.HEADERS, 0.1),
+)
+USUAL: Route = (_BATCHED, _ON_PROBATION, *IN_FULL)
+AFTER_A_BATCH: Route = USUAL[1:]
+FOR_LEARNING: Route = tuple(attempt._replace(lane="learning") for attempt in (_BATCHED, *IN_FULL))
+HURRIED: Route = (
+    _Attempt("hurried", Depth.PLAIN_TEXT, 0.3, is_batched=True),
+    _Attempt("hurried", Depth.HEADERS, 0.1),
 )
 
 
@@ -74,6 +82,7 @@ class Pool(Generic[C]):
         self._lanes = {
             "quick": lane(size, keeps_workers=True),
             "slow": lane(max(size // 2, 1)),
+            "hurried": lane(1),
             "learning": lane(1),
         }
 
@@ -91,28 +100,33 @@ class Pool(Generic[C]):
         job: Job[C, T],
         submission: Submission,
         seconds: float | None = None,
-        is_alone: bool = False,
+        route: Route = USUAL,
     ) -> T:
         """The job's result for one message, from the deepest reading that fits its budget.
 
-        Raises WorkerError if even its headers give none, or there is none within `seconds`.
+        Raises WorkerError if even its headers give none, or LateError after `seconds`.
         """
-        loop = asyncio.get_running_loop()
-        started, failure = loop.time(), ""
-        for attempt in _ATTEMPTS[is_alone:]:
-            work = _Work(job, self._config.limits, attempt)
-            request = _Request(work, submission, seconds and seconds * _STALL, loop.create_future())
-            # A message that has waited its turn once does not queue behind newer ones.
-            self._lanes[attempt.lane].add(request, is_urgent=attempt not in (_BATCHED, _IN_FULL))
-            try:
-                async with asyncio.timeout_at(seconds and started + attempt.latest * seconds):
-                    return cast(T, await request.answer)
-            except TimeoutError:
-                failure = f"no result within {seconds:g} s"
-                if attempt.latest == 1:
-                    break
-            except FilterdError as error:
-                failure = str(error)
+        loop, failure, had_company = asyncio.get_running_loop(), "", True
+        try:
+            async with asyncio.timeout(seconds):
+                for attempt in route:
+                    if attempt is _ON_PROBATION and not had_company:
+                        continue
+                    work, stall = (
+                        _Work(job, self._config.limits, attempt),
+                        seconds and seconds * _STALL,
+                    )
+                    request = _Request(work, submission, stall, loop.create_future())
+                    # A message that has waited its turn in a lane does not queue there again.
+                    is_urgent = attempt is not route[0] and attempt is not IN_FULL[0]
+                    self._lanes[attempt.lane].add(request, is_urgent)
+                    try:
+                        return cast(T, await request.answer)
+                    except FilterdError as error:
+                        failure = str(error)
+                        had_company = request.had_company
+        except TimeoutError:
+            raise LateError(f"no result within {seconds:g} s") from None
         raise WorkerError(failure)
 
     async def call(
@@ -128,7 +142,7 @@ class Pool(Generic[C]):
 
 
 def run_batch(job: Job[C, T], context: C, limits: Limits, submissions: list[Submission]) -> list[T]:
-    """Inside a `call`. If the worker dies of it, the caller has each message `run` alone."""
+    """Inside a `call`. If the worker dies of it, the caller has each message `run` by itself."""
     return cast(list[T], _Work(job, limits, _BATCHED).run(context, submissions))
 
 
@@ -136,7 +150,7 @@ def run_once(job: Job[C, T], context: C, config: Config, submission: Submission)
     """For a command that has one message, and no event loop."""
     pool = Pool(context, config)
     try:
-        return asyncio.run(pool.run(job, submission, is_alone=True))
+        return asyncio.run(pool.run(job, submission, route=IN_FULL))
     finally:
         pool.close()
 
@@ -167,12 +181,13 @@ class _Request:
     submission: Submission | None
     stall_seconds: float | None
     answer: asyncio.Future[Any]
+    had_company: bool = False
 
     def may_join(self, first: "_Request") -> bool:
         """Each maildir has a model of its own to load, so a batch is for one."""
         return (
             isinstance(self.work, _Work)
-            and self.work.attempt is _BATCHED
+            and self.work.attempt.is_batched
             and self.work == first.work
             and (self.submission and self.submission.maildir)
             == (first.submission and first.submission.maildir)
@@ -218,6 +233,7 @@ class _Lane:
                     )
                     results = [typed] * len(batch)
                 for request, result in zip(batch, results, strict=True):
+                    request.had_company = len(batch) > 1
                     _answer(request.answer, result)
         finally:
             self._serving.discard(asyncio.current_task())

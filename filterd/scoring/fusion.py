@@ -12,7 +12,7 @@ _WORDS_OF_A_NOTE = 6
 _PICTURES_UNREAD = Reason(
     "PICTURES_UNREAD", _MOST_PICTURE_POINTS_BESIDE_TEXT, "its pictures were too costly to read"
 )
-_BODY_UNREAD = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
+BODY_UNREAD = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
 
 
 class Fusion:
@@ -41,7 +41,7 @@ class Fusion:
         if scores and (added := self._picture_points(message, max(scores), points)) > 0.05:
             reasons.append(Reason("PICTURE_SPAM", added, "a picture looks like spam"))
         if message.depth < Depth.NO_PICTURES:
-            reasons.append(_BODY_UNREAD)
+            reasons.append(BODY_UNREAD)
         elif message.depth is Depth.NO_PICTURES and pictures:
             reasons.append(_PICTURES_UNREAD)
         return reasons

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,11 +23,26 @@ _ERRORS = {
     sqlite3.SQLITE_ERROR: DamagedError,  # our statements are fixed, so a table or column is missing
 }
 
-# A worker that is forked while a thread is inside SQLite would inherit its mutexes locked.
-_in_sqlite = threading.RLock()
-os.register_at_fork(
-    before=_in_sqlite.acquire, after_in_parent=_in_sqlite.release, after_in_child=_in_sqlite.release
-)
+_FORK_WAIT_SECONDS = 0.1
+
+_in_use: weakref.WeakSet["Database"] = weakref.WeakSet()
+_paused: list["Database"] = []
+
+
+def _pause_for_fork() -> None:
+    """A worker that is forked while a thread is inside SQLite could inherit a mutex locked.
+
+    One that stays in there for long is asleep, waiting for another process, and holds none.
+    """
+    _paused.extend(it for it in list(_in_use) if it.lock.acquire(timeout=_FORK_WAIT_SECONDS))
+
+
+def _resume() -> None:
+    while _paused:
+        _paused.pop().lock.release()
+
+
+os.register_at_fork(before=_pause_for_fork, after_in_parent=_resume, after_in_child=_resume)
 
 
 class Schema(NamedTuple):
@@ -40,6 +56,8 @@ class Database:
 
     def __init__(self, path: Path, schema: Schema, mode: Mode, wait_seconds: float) -> None:
         self.path, self._schema = path, schema
+        self.lock = threading.RLock()
+        _in_use.add(self)
         # Only a new file: closing any descriptor of one drops this process's locks on it.
         if mode == "write" and not path.exists():
             os.close(open_private(path))
@@ -113,7 +131,7 @@ class Database:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
-            with _in_sqlite:
+            with self.lock:
                 yield
         except (sqlite3.Error, UnicodeDecodeError) as error:
             raise _translated(error, self.path) from error

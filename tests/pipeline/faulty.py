@@ -1,6 +1,6 @@
 """filterd, with workers that misbehave on a message whose Subject names a fault.
 
-"... in body" strikes only while the body is being read. Any other strikes at every depth.
+"... in body" and "... in markup" strike only while that is read, and any other at every depth.
 """
 
 import ctypes
@@ -29,11 +29,12 @@ FAULTS = {
     b"raise": lambda: 1 / 0,
     b"hang": lambda: time.sleep(999),
 }
+SHALLOWEST = {None: Depth.HEADERS, b"body": Depth.PLAIN_TEXT, b"markup": Depth.NO_PICTURES}
 
 
 def read_with_faults(raw, depth):
-    named = re.search(rb"^Subject: (\w+)( in body)?", raw, re.MULTILINE)
-    if named and named[1] in FAULTS and not (named[2] and depth is Depth.HEADERS):
+    named = re.search(rb"^Subject: (\w+)(?: in (body|markup))?", raw, re.MULTILINE)
+    if named and named[1] in FAULTS and depth >= SHALLOWEST[named[2]]:
         FAULTS[named[1]]()
     if Path(os.environ.get("BROKEN_WHILE", "/nonexistent")).exists():
         raise RuntimeError

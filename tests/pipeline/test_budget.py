@@ -5,12 +5,15 @@ import json
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -19,6 +22,7 @@ from tests.frontends.clients import exchange, spamd_request
 from tests.proxy.peers import Client, Sink
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, mbox, message, picture_bytes, spam
 from tests.support.processes import Daemon, filterd, free_port, scan_rows, wait_until
+from tests.watch.support import deliver, make_folder
 
 FAULTY = (sys.executable, str(Path(__file__).with_name("faulty.py")))
 MESSAGES = 500 if os.environ.get("FILTERD_FULL_SIZE") else 60
@@ -142,3 +146,49 @@ def test_a_worker_that_hangs_is_replaced_in_time_for_the_rest(tmp_path):
         assert hanging.result().endswith(b"UNSCANNED")
         assert b"Spam: True" in exchange(daemon, spamd_request("CHECK", gtube()))
         wait_until(lambda: "gave no answer" in daemon.log)
+
+
+def test_a_flood_of_costly_mail_lets_no_spam_through_and_convicts_no_ham(tmp_path, classifier):
+    raws = [troublesome("spin in markup")] * 6 + [gtube(), ham()]
+    with (
+        spamd(tmp_path, actions={"deadline_seconds": 4}) as daemon,
+        ThreadPoolExecutor(99) as users,
+    ):
+        replies = list(
+            users.map(lambda raw: exchange(daemon, spamd_request("REPORT", raw)), raws * 12)
+        )
+    usual = f"False ; {classifier.classify([ham()])[0].shown_points} ".encode()
+    assert not any(b"UNSCANNED" in reply for reply in replies)
+    assert all(b"Spam: True" in reply for reply in replies[6::8])
+    assert all(usual in reply for reply in replies[7::8])
+    assert any(b"HURRIED" in reply for reply in replies[7::8])
+
+
+def test_a_slow_lesson_keeps_the_watcher_from_no_inbox(tmp_path, monkeypatch):
+    monkeypatch.setenv("LEARNING_SECONDS", "60")
+    inboxes = [make_folder(tmp_path / f"user{number}") for number in range(6)]
+    junk_folders = [make_folder(inbox / ".Junk") for inbox in inboxes]
+    with Daemon(tmp_path, "watch", *inboxes, command=FAULTY) as daemon:
+        for folder in junk_folders:
+            deliver(folder, ham(), "S")
+        wait_until(lambda: daemon.log.count("learned=spam") == len(inboxes))
+        deliver(inboxes[0], gtube())
+        wait_until(lambda: "outcome=moved" in daemon.log, 10)
+        for worker in psutil.Process(daemon.process.pid).children():
+            worker.kill()
+
+
+def test_a_locked_ledger_holds_up_no_other_server(tmp_path):
+    inbox, port = make_folder(tmp_path / "Maildir"), free_port()
+    spamd = {"enabled": True, "allow_tell": True, "listen": f"127.0.0.1:{port}"}
+    config = {"spamd": spamd, "watch": {"maildirs": [str(inbox)]}}
+    with (
+        Daemon(tmp_path, "serve", config=config) as daemon,
+        closing(sqlite3.connect(daemon.state / "watch/ledger.sqlite")) as ledger,
+    ):
+        daemon.connect = lambda: socket.create_connection(("127.0.0.1", port), 10)
+        ledger.execute("BEGIN IMMEDIATE")
+        deliver(inbox, gtube())
+        time.sleep(0.3)
+        told = spamd_request("TELL", ham(), "Set: local", "Message-class: ham")  # which forks
+        assert b"DidSet" in exchange(daemon, told)

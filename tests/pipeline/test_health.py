@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,7 @@ from tests.pipeline.test_budget import FAULTY, troublesome
 from tests.proxy.peers import Client, Sink, running_proxy
 from tests.support.lab import program
 from tests.support.mail import gtube, ham, spam
-from tests.support.processes import Daemon, filterd, free_port, page, wait_until
+from tests.support.processes import FILTERD, Daemon, filterd, free_port, page, wait_until
 from tests.test_config import MISTAKES
 from tests.watch.support import deliver, files, junk, make_folder
 
@@ -162,3 +164,29 @@ def test_filtering_goes_on_loudly_without_learned_state(tmp_path, port, metrics,
         assert "filterd_learned_state_unreadable 1.0" in page(port, "/metrics")[1]
         filterd("quarantine", "release", "--all", *proxy.options)
         assert [received.original for received in sink.received] == [spam()]
+
+
+def test_mail_that_is_all_deferred_or_kept_out(tmp_path, port, metrics):
+    with (
+        Sink() as sink,
+        running_proxy(tmp_path, sink.port, limits={"connections": 2}, **metrics) as proxy,
+    ):
+        client = Client(proxy.port)
+        sink.fault = lambda line: "hang up" if line == b"." else None
+        assert [client.send(ham())[:3] for _ in range(3)] == [b"451"] * 3
+        assert "deferred or unscanned: next hop" in becomes(port, 503)
+        sink.fault = lambda line: None
+        client.send(ham())
+        becomes(port, 200)
+        with closing(Client(proxy.port)):
+            assert "limits.connections" in becomes(port, 503)
+
+
+def test_a_reload_that_is_asked_for_during_the_start_waits(tmp_path):
+    command = [FILTERD, "spamd", "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as daemon:
+        status = Path(f"/proc/{daemon.pid}/status")
+        wait_until(lambda: "SigBlk:\t0000000000000001" in status.read_text())
+        daemon.send_signal(signal.SIGHUP)
+        assert b"filterd: reloaded\n" in iter(daemon.stderr.readline, b"")
+        daemon.terminate()

@@ -66,6 +66,7 @@ def test_the_client_is_the_address_that_the_server_saw(received, client, helo):
         "from localhost (localhost [IPv6:::1]) by mx (Postfix) with ESMTP id Q0",
         "from mx ([198.51.100.25]) by imap with LMTP id x",
         "from pop [198.51.100.2] by pc with POP3 (fetchmail)",
+        "from mx ([127.0.0.1]) by localhost (mx [127.0.0.1]) (amavisd-new, port 10024) with ESMTP",
         "by 2002:a05:6a10::1 with SMTP id x",
         "(qmail 77 invoked by uid 89)",
         "from front (front [10.0.0.2]) by mx (Postfix) with ESMTP id Q0",
@@ -122,6 +123,20 @@ def test_nothing_that_a_sender_chooses_changes_the_client_or_gains_a_login(words
     greeting = "".join(words.split()).replace(";", "") or "x"
     border = f"from {greeting} (unknown [{CLIENT}]) by mx with ESMTP id Q1 for <{words}>; date"
     assert origin(border, *fields)[:5] == (CLIENT, greeting, None, "Q1", None)
+
+
+@given(
+    st.lists(WORDS | st.sampled_from([" (x [198.51.100.1]) ", " by mx ", " with ESMTPSA ", FORGED]))
+)
+def test_a_greeting_that_is_pasted_in_whole_gains_nothing(words):
+    """As spamass-milter writes it. The sender's address may close what the greeting opened."""
+    for sender in ("a@b", '"))"@b'):
+        border = (
+            f"from x {''.join(words)} (name [{CLIENT}])\n\tby mx (Postfix) with SMTP id unknown;"
+        )
+        found = origin(f"{border} date (envelope-from <{sender}>)", FORGED)
+        assert found.client in (CLIENT, None)
+        assert (found.login, found.queue_id) == (None, None)
 
 
 def logged(log, frontend):

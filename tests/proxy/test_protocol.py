@@ -186,3 +186,8 @@ def test_pipelined_replies_keep_their_order_and_none_is_left_waiting(client, sin
     client.socket.sendall(b"MAIL FROM:<a@b>\r\nWHAT\r\nRCPT TO:<c@d>\r\n\r\nRCPT TO:<e@f>\r\nDA")
     assert [client.reply()[:3] for _ in range(5)] == [b"250", b"500", b"250", b"500", b"250"]
     assert client.say(b"TA").startswith(b"354")
+
+
+def test_an_empty_message_is_passed_on(client, sink):
+    assert client.send(b"").startswith(b"250")
+    assert sink.received[0].original == b""

@@ -8,7 +8,7 @@ from typing import Protocol
 from filterd.classifier import Classifier
 from filterd.errors import FilterdError, WorkerError, cause_of
 from filterd.frontends.scan.units import Keep, Scanned, T, Unit, batches, kept, read_unit, work
-from filterd.runtime.pool import BATCH_MESSAGES, Job, Pool
+from filterd.runtime.pool import AFTER_A_BATCH, BATCH_MESSAGES, Job, Pool
 from filterd.submission import Submission
 
 
@@ -52,7 +52,9 @@ class LocalRunner:
         scanned: Scanned[T] = Scanned()
         for batch in batches(read_unit(unit, self._folder, scanned), BATCH_MESSAGES):
             submissions = (Submission(message.raw, relays=self._relays) for message in batch)
-            running = (self._pool.run(job, submission, is_alone=True) for submission in submissions)
+            running = (
+                self._pool.run(job, submission, route=AFTER_A_BATCH) for submission in submissions
+            )
             results = await asyncio.gather(*running, return_exceptions=True)
             for message, result in zip(batch, results, strict=True):
                 if isinstance(result, BaseException):

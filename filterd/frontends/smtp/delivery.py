@@ -62,7 +62,7 @@ async def _carry_out(
                 {},
             )
     try:
-        reply = await transaction.data(spliced(raw, decision.headers, decision.subject_prefix))
+        reply = await transaction.data(*spliced(raw, decision.headers, decision.subject_prefix))
     except NextHopError as error:
         transaction.abort()
         return "deferred", NEXT_HOP_FAILED, {"detail": f"next hop: {error}"}

@@ -1,9 +1,8 @@
 """One message's way through the next hop, from MAIL to the final dot."""
 
 import re
-from collections.abc import Iterable
 
-from filterd.frontends.smtp.data import encode_data
+from filterd.frontends.smtp.data import encode_data, with_crlf
 from filterd.frontends.smtp.next_hop import (
     Connection,
     NextHop,
@@ -67,10 +66,11 @@ class Transaction:
         self._sender_deadline.set(_SENDER_WAIT_SECONDS)
         return reply
 
-    async def data(self, parts: Iterable[bytes | memoryview]) -> Reply:
+    async def data(self, head: bytes, rest: memoryview) -> Reply:
         """The next hop's last word on the message. This ends the transaction."""
         reply = await (await self._resumed()).command("DATA")
         if reply.code == 354:
+            parts = (with_crlf(head), rest)  # an empty message has no line end for ours to follow
             reply = await self._open().exchange(encode_data(parts), _FINAL_DOT_WAITS)
         elif reply.code < 400:
             raise NextHopError(f"it answers DATA with {reply}")

@@ -89,9 +89,11 @@ class Batch:
         is_learning = self._config.watch.learn and not self._context.options.dry_run
         if lessons and is_learning:
             try:
-                self._context.learn(lessons, label)
+                is_taken = self._context.learn(lessons, label)
             except FilterdError as error:
                 self._context.problems.report(FilterdError(f"{self._root}: not learned: {error}"))
+                is_taken = False
+            if not is_taken:
                 for arrival in arrivals:
                     self._survey.postpone(arrival.entry)
                 return

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 
 from filterd.decision import Decision
 from filterd.errors import FilterdError, cause_of
@@ -18,6 +21,8 @@ from filterd.submission import Submission
 log = logging.getLogger(__name__)
 
 _MOST_REMEMBERED = 10_000
+_LESSON_WAIT_SECONDS = 2
+_MOST_SLOW_LESSONS = 16
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ class Context:
     ledger: Ledger
     events: Events | None
     problems: Problems
+    slow_lessons: set["Future[Counter[str]]"] = field(default_factory=set)
 
     def decide(self, submissions: list[Submission]) -> list[Decision]:
         async def deciding() -> list[Decision]:
@@ -67,6 +73,24 @@ class Context:
 
         return asyncio.run_coroutine_threadsafe(deciding(), self.loop).result()
 
-    def learn(self, submissions: list[Submission], label: Label) -> None:
+    def learn(self, submissions: list[Submission], label: Label) -> bool:
+        """Whether they are learned, or will be. If not, too many others are waiting.
+
+        New mail is judged in this thread too, so a slow lesson is left to finish by itself.
+        """
+        if len(self.slow_lessons) >= _MOST_SLOW_LESSONS:
+            return False
+        wait = 0 if self.slow_lessons else _LESSON_WAIT_SECONDS
         learning = self.daemon.pipeline.learn(submissions, label)
-        asyncio.run_coroutine_threadsafe(learning, self.loop).result()
+        lesson = asyncio.run_coroutine_threadsafe(learning, self.loop)
+        try:
+            lesson.result(wait)
+        except TimeoutError:
+            self.slow_lessons.add(lesson)
+            lesson.add_done_callback(partial(self._finish_lesson, submissions[0].maildir))
+        return True
+
+    def _finish_lesson(self, maildir: str | None, lesson: "Future[Counter[str]]") -> None:
+        self.slow_lessons.discard(lesson)
+        if not lesson.cancelled() and (error := lesson.exception()):
+            self.problems.report(FilterdError(f"{maildir}: not learned: {cause_of(error)}"))

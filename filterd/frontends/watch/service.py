@@ -34,7 +34,6 @@ class Watcher:
         self._discovery = Discovery()
         self._rescan_now = asyncio.Event()
         self._tidied = -math.inf
-        self._has_had_maildirs = False
 
     async def start(self) -> None:
         daemon, options = self._daemon, self._options
@@ -43,9 +42,8 @@ class Watcher:
             daemon.pipeline.prepare_quarantine()
         self._events = None if options.once else self._open_events()
         loop = asyncio.get_running_loop()
-        self._scheduler = Scheduler(
-            Context(daemon, options, loop, self._ledger, self._events, self.problems)
-        )
+        self._context = Context(daemon, options, loop, self._ledger, self._events, self.problems)
+        self._scheduler = Scheduler(self._context)
         await self._rescan()
         with suppress(TimeoutError):
             async with asyncio.timeout(_START_SECONDS):
@@ -77,8 +75,8 @@ class Watcher:
             return f"no maildir can be filtered: {cause_of(failures[0])}"
         if of_state := [it for it in failures if isinstance(it, DatabaseError | DamagedError)]:
             return cause_of(of_state[0])
-        if self._has_had_maildirs and not failures:
-            return "all the maildirs have gone"
+        if not failures:
+            return "there is no maildir to watch"
         if self._task.done() or self._scheduler.stuck_seconds > _STUCK_SECONDS:
             return "the watcher is stuck"
         return None
@@ -86,9 +84,14 @@ class Watcher:
     async def stop(self) -> None:
         self._task.cancel()
         await self._scheduler.close()
+        await self._finish_lessons()
         if self._events:
             self._events.close()
         self._ledger.close()
+
+    async def _finish_lessons(self) -> None:
+        lessons = map(asyncio.wrap_future, list(self._context.slow_lessons))
+        await asyncio.gather(*lessons, return_exceptions=True)
 
     def _open_events(self) -> Events | None:
         try:
@@ -121,7 +124,6 @@ class Watcher:
         for maildir in await asyncio.to_thread(lambda: [x for x in known if not x.is_current]):
             maildir.hint(None)
         await self._scheduler.assign(locations)
-        self._has_had_maildirs |= bool(locations)
         metrics.WATCHED_MAILDIRS.set(len(locations))
         if len(locations) != before:
             log.info("watching %d maildir%s", len(locations), "" if len(locations) == 1 else "s")
@@ -129,6 +131,7 @@ class Watcher:
     async def _finish(self) -> None:
         while True:
             await self._scheduler.idle()
+            await self._finish_lessons()
             soonest = min(
                 (maildir.next_survey for maildir in self._scheduler.maildirs.values()),
                 default=math.inf,
