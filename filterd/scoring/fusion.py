@@ -13,7 +13,7 @@ _ANOMALY_POINTS = 3.0
 _PICTURES_UNREAD = Reason(
     "PICTURES_UNREAD", _MOST_PICTURE_POINTS_BESIDE_TEXT, "its pictures were too costly to read"
 )
-_BODY_UNREAD = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
+BODY_UNREAD = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
 
 
 class Fusion:
@@ -44,7 +44,7 @@ class Fusion:
         for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind
             reasons.append(Reason(test, _ANOMALY_POINTS, f"it has {detail}"))
         if message.depth < Depth.NO_PICTURES:
-            reasons.append(_BODY_UNREAD)
+            reasons.append(BODY_UNREAD)
         elif message.depth is Depth.NO_PICTURES and pictures:
             reasons.append(_PICTURES_UNREAD)
         return reasons
