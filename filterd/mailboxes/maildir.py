@@ -3,16 +3,15 @@
 A message file is never written to. It is renamed, or a whole new one is delivered.
 """
 
-import io
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple, Self
 
+from filterd.errors import FilterdError
 from filterd.files import PARTIAL_PREFIX
-from filterd.mailboxes import dovecot, quota
-from filterd.mailboxes.compression import GZIP_MAGIC, UNREADABLE_MAGIC, Gunzipped
+from filterd.mailboxes import compression, dovecot, quota, unreadable
 from filterd.mailboxes.directory import Directory, Ownership
 from filterd.mailboxes.maildir_layout import PARTS, Location
 from filterd.mailboxes.maildir_names import FileName
@@ -41,7 +40,8 @@ class Content(NamedTuple):
 
     @property
     def is_readable(self) -> bool:
-        return not self.raw.startswith(UNREADABLE_MAGIC)
+        is_known = self.raw.startswith((*compression.COMPRESSED, *unreadable.UNREADABLE))
+        return not is_known and not unreadable.is_binary(self.raw)
 
 
 class Maildir:
@@ -88,11 +88,14 @@ class Maildir:
         return self._open(entry.directory).status(str(entry.name))
 
     def read(self, entry: Entry, most: int) -> Content:
-        raw, status = self._open(entry.directory).read(str(entry.name), most)
+        directory, name = self._open(entry.directory), str(entry.name)
+        raw, status = directory.read(name, most)
         is_whole = len(raw) == status.st_size
-        if raw.startswith(GZIP_MAGIC):
-            raw = Gunzipped(io.BytesIO(raw), f"{self.location.root}/{entry}").read(most)
-            is_whole = is_whole and len(raw) < most
+        if method := compression.method_of(raw):
+            # A damaged file stays as it is, and so counts as unreadable.
+            with os.fdopen(directory.open(name), "rb") as file, suppress(FilterdError):
+                raw = compression.decompressed(file, method, name).read(most + 1)
+                raw, is_whole = raw[:most], len(raw) <= most
         return Content(raw, status, is_whole)
 
     def destination(self, entry: Entry, folder: str) -> Entry:

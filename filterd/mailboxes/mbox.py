@@ -5,39 +5,45 @@ when it lands on a separator, and otherwise a "From " line separates only if it 
 Writing is always mboxrd, the one form that can be undone exactly.
 """
 
+import io
 import math
 import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple, Self
 
 from filterd.mail import headers, limits
+from filterd.mailboxes.streams import CHUNK, Readable
 
 DEFAULT_SEPARATOR = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"
 
-_CHUNK = 1 << 18
 _LOOKAHEAD = 2048  # a separator line and the start of the next
-_FIELD = rb"(?=>?From |[!-9;-~]{1,100}[ \t]*:)"
-_CTIME = rb"\S.{0,300} (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} +\d\d? \d\d:\d\d.{0,20} \d{4}.{0,60}"
-_SENDER = rb"(?:\S{0,200}@\S{0,200}|-|MAILER-DAEMON|\S+ at \S+|\S+(?= +\w{3},? ))"
-_OTHER_DATE = _SENDER + rb" (?=.{0,60}\d:\d\d)(?=.{0,60}\d{4}).{0,80}"
+# Each repeat is possessive, or else looks for a fixed word within a short, fixed distance.
+_FIELD = rb"(?=>?From |[!-9;-~]{1,100}+[ \t]*+:)"
+_CTIME = (
+    rb"\S(?=.{0,600}+\n).{0,300} (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} ++\d\d?+ \d\d:\d\d"
+    rb".{0,20} \d{4}.{0,60}+"
+)
+_SENDER = rb"(?:(?=[^\s@]{0,200}+@)\S{1,401}+|-|MAILER-DAEMON|\S++ at \S++|\S++(?= ++\w{3},? ))"
+_OTHER_DATE = _SENDER + rb" (?=.{0,60}\d:\d\d)(?=.{0,60}\d{4}).{0,80}+"
 # The usual form is enough by itself. Any other needs a header to follow.
 _SEPARATOR = re.compile(rb"From (?:%b\n|(?:%b|-?\s?)\n%b)" % (_CTIME, _OTHER_DATE, _FIELD))
-_UNDATED_SEPARATOR = re.compile(rb"From \S{0,300} ?\r?\n" + _FIELD)
+_UNDATED_SEPARATOR = re.compile(rb"From \S{0,300}+ ?\r?\n" + _FIELD)
 # Not through the header parser, as this runs on the read buffer for every message, without a copy.
-_CONTENT_LENGTH = re.compile(rb"\nContent-[Ll]ength:[ \t]*(\d{1,12})\s")
+_CONTENT_LENGTH = re.compile(rb"\nContent-[Ll]ength:[ \t]*+(\d{1,12}+)\s")
 _DELIVERED = re.compile(
-    rb"\nFrom %b\n(?:(?:[!-9;-~]{1,100}:|[ \t]).*\n){0,20}?(?i:return-path|received|delivered-to):"
-    % _CTIME
+    rb"\nFrom %b\n(?:(?:[!-9;-~]{1,100}+:|[ \t]).*+\n){0,20}?" % _CTIME
+    + rb"(?i:return-path|received|delivered-to):"
 )
 _NEWLINES = re.compile(rb"(?:\r?\n){0,2}")
-_QUOTED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
+_QUOTED_FROM = re.compile(rb"^>(?=>*+From )", re.MULTILINE)
 _MAYBE_QUOTED = re.compile(rb">From ")  # faster than `in`
-_ANY_FROM = re.compile(rb"^(>*From )", re.MULTILINE)
+_ANY_FROM = re.compile(rb"^(?=>*+From )", re.MULTILINE)
 
 
 class Entry(NamedTuple):
     separator: bytes
     raw: bytes
+    is_too_large: bool = False  # and then `raw` is empty
 
 
 def starts_mbox(opening: bytes) -> bool:
@@ -58,7 +64,18 @@ def write_entry(file: IO[bytes], separator: bytes, raw: bytes) -> None:
     """The format has no way to hold a last line with no line end, so such a line gains one."""
     newline = b"\r\n" if separator.endswith(b"\r\n") else b"\n"
     ending = newline if raw.endswith(b"\n") or not raw else newline * 2
-    file.writelines((separator, _ANY_FROM.sub(rb">\1", raw) if b"From " in raw else raw, ending))
+    quoted = _replaced(_ANY_FROM, b">", raw) if b"From " in raw else raw
+    file.writelines((separator, quoted, ending))
+
+
+def _replaced(line_start: re.Pattern[bytes], replacement: bytes, raw: bytes) -> bytes:
+    """Some lines at a time, as sub() takes over a hundred bytes for each match."""
+    result, start = io.BytesIO(), 0
+    while start < len(raw):
+        end = raw.find(b"\n", start + CHUNK) + 1 or len(raw)
+        result.write(line_start.sub(replacement, raw[start:end]))
+        start = end
+    return result.getvalue()
 
 
 class Reader:
@@ -67,7 +84,7 @@ class Reader:
     def __init__(
         self,
         opening: bytes,
-        rest: IO[bytes],
+        rest: Readable,
         undated: bool,
         offset: int = 0,
         stop: float = math.inf,
@@ -75,9 +92,10 @@ class Reader:
         self._buffer, self._rest = bytearray(opening), rest
         self._is_undated, self._stop = undated, stop
         self.offset = offset
+        self._delivered = (0, 0)  # where the last delivered message's opening was found
 
     @classmethod
-    def from_top(cls, opening: bytes, rest: IO[bytes]) -> Self:
+    def from_top(cls, opening: bytes, rest: Readable) -> Self:
         """For a stream whose `opening`, already read, passes `starts_mbox`."""
         return cls(opening[headers.message_start(opening) :], rest, is_undated(opening))
 
@@ -89,17 +107,31 @@ class Reader:
         while self.offset < self._stop and self._fill(1):
             self._fill(_LOOKAHEAD)
             start = buffer.find(b"\n") + 1 or len(buffer)
-            end = following = self._next_separator(start - 1)
+            end = following = self._next_separator(start - 1, start + limits.MESSAGE_BYTES + 3)
+            if end - start > limits.MESSAGE_BYTES + 2:  # with the blank line that follows
+                yield Entry(bytes(buffer[:start]), b"", is_too_large=True)
+                self._drop_to_separator(end - 1)
+                continue
             if counted := self._counted_end(start, following):
                 end, following = counted
             else:
                 end -= self._blank_line_before(start, end)
             with memoryview(buffer) as view:
                 separator, raw = bytes(view[:start]), bytes(view[start:end])
-            if not counted and _MAYBE_QUOTED.search(raw):
-                raw = _QUOTED_FROM.sub(rb"\1", raw)
-            yield Entry(separator, raw)
             self._drop(following)
+            if not counted and _MAYBE_QUOTED.search(raw):
+                raw = _replaced(_QUOTED_FROM, b"", raw)
+            yield Entry(separator, raw)
+
+    def _drop_to_separator(self, position: int) -> None:
+        while True:
+            self._drop(position)
+            position = self._next_separator(0, CHUNK)
+            if position == len(self._buffer) or self._starts_entry(position):
+                return self._drop(position)
+
+    def _starts_entry(self, at: int) -> bool:
+        return self._buffer[at - 1] == ord("\n") and self._is_separator(at)
 
     def _drop(self, size: int) -> None:
         del self._buffer[:size]
@@ -108,7 +140,7 @@ class Reader:
     def _fill(self, size: int) -> bool:
         """Read until the buffer holds `size` bytes. False if the stream ends first."""
         while len(self._buffer) < size:
-            if not (chunk := self._rest.read(_CHUNK)):
+            if not (chunk := self._rest.read(CHUNK)):
                 return False
             self._buffer += chunk
         return True
@@ -117,7 +149,9 @@ class Reader:
         self._fill(at + _LOOKAHEAD)
         if _SEPARATOR.match(self._buffer, at, at + _LOOKAHEAD):
             return True
-        return self._is_undated and bool(_UNDATED_SEPARATOR.match(self._buffer, at))
+        return self._is_undated and bool(
+            _UNDATED_SEPARATOR.match(self._buffer, at, at + _LOOKAHEAD)
+        )
 
     def _next_separator(self, position: int, give_up: float = math.inf) -> int:
         while position < give_up:
@@ -144,10 +178,9 @@ class Reader:
         if end > len(self._buffer) or not newlines:
             return None
         following = newlines.end()
-        if end > next_separator and self._covers_delivered_mail(next_separator, end):
-            return None
-        at_line_start = self._buffer[following - 1] == ord("\n")
-        if following == len(self._buffer) or (at_line_start and self._is_separator(following)):
+        if following == len(self._buffer) or self._starts_entry(following):
+            if end > next_separator and self._covers_delivered_mail(next_separator, end):
+                return None
             # A count that takes in the blank line before the separator is one too many.
             return (end, following) if following > end or end > next_separator else None
         return None
@@ -157,7 +190,12 @@ class Reader:
 
         That would merge messages, so it loses to a separator with a server's headers after it.
         """
-        return bool(_DELIVERED.search(self._buffer, separator - 1, end))
+        start, stop = (offset - self.offset for offset in self._delivered)
+        if start >= separator - 1:  # many counts may reach for it, and it is searched for once
+            return stop <= end
+        if found := _DELIVERED.search(self._buffer, separator - 1, end):
+            self._delivered = (self.offset + found.start(), self.offset + found.end())
+        return bool(found)
 
     def _blank_line_before(self, start: int, end: int) -> int:
         if self._buffer.endswith(b"\n\r\n", start - 1, end):

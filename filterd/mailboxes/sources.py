@@ -1,6 +1,5 @@
 """Finding the messages in whatever a user points at. Nothing here ever writes."""
 
-import io
 import os
 import re
 import stat
@@ -8,40 +7,24 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, Literal, NamedTuple, cast
+from typing import IO, Literal, NamedTuple
 
 from filterd.errors import FilterdError
-from filterd.mail import headers
-from filterd.mailboxes import mbox
-from filterd.mailboxes.compression import GZIP_MAGIC, Gunzipped
+from filterd.mailboxes import names
 from filterd.mailboxes.directory import open_guarded, real_directory
+from filterd.mailboxes.formats import FileReader, Tally
+from filterd.mailboxes.formats import StoredMessage as StoredMessage
 
 STDIN = "-"
 
-OPENING_BYTES = 1 << 16
 _INHERITED = re.compile(r"/dev/stdin|/(?:dev|proc/self)/fd/\d+")
-_MAIL_FIELDS = headers.FieldParser(
-    *"from to subject date received return-path message-id mime-version content-type "
-    "delivered-to".split()
-)
-# What mail programs keep beside the mail.
-_BOOKKEEPING = re.compile(
-    r"\.|dovecot|courier|maildir(?:folder|size)$|subscriptions$|Thumbs\.db$|desktop\.ini$"
-    r"|(?:msgFilterRules|popstate)\.dat$|filterlog\.html$|table_of_contents$|.*\.(?:msf|lock)$"
-)
 
 
 class MailFile(NamedTuple):
     path: str
     in_maildir: bool = False  # so it is one message, whatever it holds
     is_guarded: bool = False  # so it may be opened only by Sources.read, which minds users' links
-
-
-class StoredMessage(NamedTuple):
-    source: str
-    position: int
-    raw: bytes
-    separator: bytes = mbox.DEFAULT_SEPARATOR
+    only: str = ""  # a path that leads on into this archive
 
 
 def fail(error: FilterdError) -> None:
@@ -51,7 +34,8 @@ def fail(error: FilterdError) -> None:
 class Sources:
     """The messages under some paths, in order. A file that cannot be read goes to `on_error`.
 
-    With `guarded`, no user can lead root to files that are not that user's.
+    With `guarded`, no user can lead root to files that are not that user's. With `trashed`, files
+    whose names mark them as deleted are listed too.
     """
 
     def __init__(
@@ -59,13 +43,17 @@ class Sources:
         paths: Sequence[str | Path | MailFile],
         on_error: Callable[[FilterdError], None] = fail,
         guarded: bool = False,
+        trashed: bool = False,
     ) -> None:
         self._paths = [str(path) for path in paths if not isinstance(path, MailFile)]
         self._found = [file for file in paths if isinstance(file, MailFile)]
         self.on_error = on_error
+        self._tally = Tally(lambda error: self.on_error(error))
+        self.omitted = self._tally.omitted
+        self._lists_trashed = trashed
         self._is_guarded = guarded and os.geteuid() == 0
         for path in self._paths:
-            if path != STDIN and not Path(path).exists():
+            if path != STDIN and not Path(path).exists() and not _archive_around(path):
                 raise FilterdError(f"{path}: no such file or folder")
 
     def __iter__(self) -> Iterator[StoredMessage]:
@@ -81,7 +69,7 @@ class Sources:
         if not all(Path(path).is_file() or Path(path).is_dir() for path in self._paths):
             return None
         paths = [Path(file.path) for file in Sources(self._paths, lambda _: None).files()]
-        if any(path.suffix == ".gz" for path in paths):
+        if any(names.is_packed(path.name) for path in paths):
             return None
         return sum(path.stat().st_size for path in paths if path.exists())
 
@@ -90,7 +78,8 @@ class Sources:
             try:
                 with _open(file, folder) as stream:
                     before = None if file.in_maildir else os.fstat(stream.fileno())
-                    yield from _messages(file, stream)
+                    reader = FileReader(stream, file.path, self._tally, file.only)
+                    yield from reader.messages(file.in_maildir)
                     if before and change_since(before, stream.fileno()):
                         raise changed_while_read(file.path)
             except (FilterdError, OSError) as error:
@@ -104,6 +93,8 @@ class Sources:
     def _files_at(self, path: str) -> Iterator[MailFile]:
         if path == STDIN or _INHERITED.fullmatch(path):
             yield MailFile(path)
+        elif not Path(path).exists() and (archive := _archive_around(path)):
+            yield MailFile(archive, is_guarded=self._is_guarded, only=path.rstrip("/"))
         elif not Path(path).is_dir():
             yield MailFile(path, is_guarded=self._is_guarded)
         else:
@@ -118,17 +109,21 @@ class Sources:
     def _walk(self, folder: str, holds_deliveries: bool = False) -> Iterator[MailFile]:
         try:
             with os.scandir(folder) as listing:
-                names = sorted(
+                listed = sorted(
                     (e.name, e.is_dir(follow_symlinks=False), e.is_file()) for e in listing
                 )
         except OSError as error:
             self._report(folder, error)
             return
         prefix = folder.rstrip("/") + "/"
-        folders = [name for name, is_folder, _ in names if is_folder]
+        folders = [name for name, is_folder, _ in listed if is_folder]
         in_maildir = "cur" in folders or "new" in folders
-        for name, _, is_file in names:
-            if is_file and not _BOOKKEEPING.match(name):
+        for name, _, is_file in listed:
+            if not is_file or names.is_bookkeeping(name):
+                continue
+            if names.is_deleted(name, holds_deliveries) and not self._lists_trashed:
+                self.omitted["deleted"] += 1
+            else:
                 yield MailFile(prefix + name, holds_deliveries, self._is_guarded)
         if "cur" in folders:
             # new/ is listed first, so a message that moves on to cur/ cannot slip between the two.
@@ -138,6 +133,10 @@ class Sources:
             folders = [name for name in folders if name not in ("cur", "new")]
         for name in sorted(folders, key=lambda name: name != "new"):
             if in_maildir and name in ("tmp", "sieve"):
+                continue
+            if names.is_bookkeeping_folder(prefix + name) and not names.is_bookkeeping_folder(
+                folder
+            ):
                 continue
             if name[0] != "." or is_maildir(Path(prefix + name)):
                 yield from self._walk(prefix + name)
@@ -173,41 +172,9 @@ def _open(file: MailFile, folder: str) -> AbstractContextManager[IO[bytes]]:
     return open_guarded(path) if file.is_guarded else open(path, "rb")  # noqa: PTH123
 
 
-class _Filtered(io.RawIOBase):
-    """A stream with its opening put back, and perhaps old Macintosh line ends translated."""
-
-    def __init__(self, opening: bytes, rest: IO[bytes], cr_is_newline: bool = False) -> None:
-        self._opening, self._rest, self._cr_is_newline = io.BytesIO(opening), rest, cr_is_newline
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._opening.read(size)
-        data += self._rest.read(size - len(data) if size >= 0 else -1)
-        return data.replace(b"\r", b"\n") if self._cr_is_newline else data
-
-
-def _messages(file: MailFile, stream: IO[bytes]) -> Iterator[StoredMessage]:
-    opening = stream.read(OPENING_BYTES)
-    if opening.startswith(GZIP_MAGIC):
-        stream = cast(IO[bytes], Gunzipped(cast(IO[bytes], _Filtered(opening, stream)), file.path))
-        opening = stream.read(OPENING_BYTES)
-    if b"\r" in opening and b"\n" not in opening and not file.in_maildir:
-        stream = cast(IO[bytes], _Filtered(opening, stream, cr_is_newline=True))
-        opening = stream.read(OPENING_BYTES)
-    if not file.in_maildir and mbox.starts_mbox(opening):
-        for position, entry in enumerate(mbox.Reader.from_top(opening, stream)):
-            yield StoredMessage(file.path, position, entry.raw, entry.separator)
-    elif file.in_maildir or _starts_message(opening):
-        yield StoredMessage(file.path, 0, opening + stream.read())
-    elif opening.strip(b"\xef\xbb\xbf \t\r\n") or len(opening) == OPENING_BYTES:
-        raise FilterdError(
-            f'{file.path}: not mail: it starts with neither headers nor a "From " line'
-        )
-
-
-def _starts_message(opening: bytes) -> bool:
-    head = headers.header_block(opening)
-    fields = len(_MAIL_FIELDS.as_written(head))
-    if headers.STARTS_WITH_FIELD.match(head):
-        return fields >= 1
-    # After a junk line one field may be chance, and a separator means an mbox with a damaged top.
-    return fields >= 2 and not mbox.has_separator(opening)
+def _archive_around(path: str) -> str | None:
+    """The file that a path leads through, as the source of a message in an archive does."""
+    while path := path.rpartition("/")[0]:
+        if Path(path).is_file():
+            return path
+    return None

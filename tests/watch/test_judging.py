@@ -1,6 +1,5 @@
 """Which mail is judged, and what happens to spam."""
 
-import gzip
 import os
 import re
 
@@ -11,6 +10,7 @@ from filterd.errors import FilterdError
 from filterd.mailboxes.maildir import Maildir
 from filterd.state.ledger import Ledger
 from filterd.state.quarantine import Quarantine
+from tests.mailboxes.packing import COMPRESSORS
 from tests.support.mail import ham, spam
 from tests.watch.support import (
     NOBODY,
@@ -135,11 +135,13 @@ def test_a_namesake_in_junk_is_not_overwritten(site):
     assert contents(site.junk) == [junk(0), junk(1)]
 
 
-def test_compressed_mail_is_read_or_left_unscanned(site):
-    packed = gzip.compress(junk())
+@pytest.mark.parametrize("method", COMPRESSORS)
+def test_compressed_mail_is_read_or_left_unscanned(site, method):
+    packed = COMPRESSORS[method](junk())
     deliver(site.inbox, packed)
-    deliver(site.inbox, b"\x28\xb5\x2f\xfd" + junk())
-    assert site.run() == ["kept", "moved"]
+    deliver(site.inbox, packed[:20] + junk())
+    deliver(site.inbox, b"CRYPTED\x03\x07" + junk())
+    assert site.run() == ["kept", "kept", "moved"]
     assert contents(site.junk) == [packed]
 
 

@@ -4,10 +4,14 @@ An mbox is cut at arbitrary offsets, and each span owns the messages that start 
 reading from the top can tell for sure where a message starts, because a Content-Length may cover a
 separator. So each span reports where it began and ended, and one that does not begin where the last
 one ended is done again.
+
+What is compressed or archived can only be read from the top. That is done here, and the messages
+are handed out.
 """
 
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,16 +19,10 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 
 from filterd.classifier import Classifier
 from filterd.errors import FilterdError
-from filterd.mail.headers import header_block, message_start
-from filterd.mailboxes import mbox
-from filterd.mailboxes.compression import GZIP_MAGIC
-from filterd.mailboxes.sources import (
-    OPENING_BYTES,
-    STDIN,
-    MailFile,
-    Sources,
-    StoredMessage,
-)
+from filterd.mail.headers import STARTS_WITH_FIELD, header_block, message_start
+from filterd.mailboxes import emlx, mbox, names
+from filterd.mailboxes.formats import OPENING_BYTES, Omission, Tally, live_messages
+from filterd.mailboxes.sources import STDIN, MailFile, Sources, StoredMessage
 from filterd.runtime.pool import BATCH_MESSAGES, Job, run_batch
 from filterd.submission import Submission
 
@@ -33,6 +31,7 @@ Keep = Literal["nothing", "head", "all"]  # of each message's bytes, beside its 
 
 UNIT_BYTES = 2 << 20
 _UNIT_MESSAGES = 256
+_PACKED_UNIT_BYTES = 64 << 10  # a packed file of more may hold enough mail for several workers
 
 
 class Span(NamedTuple):
@@ -53,6 +52,7 @@ class Scanned(Generic[T]):
 
     results: list[tuple[StoredMessage, T]] = field(default_factory=list)
     errors: list[FilterdError] = field(default_factory=list)
+    omitted: Counter[Omission] = field(default_factory=Counter)
     bytes_read: int = 0
     began: int = 0
     ended: int = 0
@@ -64,7 +64,7 @@ def plan(sources: Sources) -> Iterator[Unit]:
     small_bytes = 0
     for file in sources.files():
         size = _size(file)
-        if size is not None and (size <= UNIT_BYTES or file.in_maildir):
+        if size is not None and (file.in_maildir or _is_small(file, size)):
             small.append(file)
             small_bytes += size
             if len(small) < _UNIT_MESSAGES and small_bytes < UNIT_BYTES:
@@ -77,13 +77,17 @@ def plan(sources: Sources) -> Iterator[Unit]:
     yield from [small] if small else []
 
 
+def _is_small(file: MailFile, size: int) -> bool:
+    return size <= (_PACKED_UNIT_BYTES if names.is_packed(file.path) else UNIT_BYTES)
+
+
 def _size(file: MailFile) -> int | None:
     """None for what only this process can read, and only once."""
     try:
         status = os.stat(file.path)  # noqa: PTH116
     except OSError:
         return None
-    if file.is_guarded and not file.in_maildir and status.st_size > UNIT_BYTES:
+    if file.is_guarded and not file.in_maildir and not _is_small(file, status.st_size):
         return None  # a span is opened by its path, which a user could swap for a link
     is_ours_alone = file.path == STDIN or file.path.startswith(("/dev/fd/", "/dev/std", "/proc/"))
     return status.st_size if stat.S_ISREG(status.st_mode) and not is_ours_alone else None
@@ -91,7 +95,7 @@ def _size(file: MailFile) -> int | None:
 
 def _cut_up(file: MailFile, size: int | None, sources: Sources) -> Iterator[Unit]:
     opening = b""
-    if size and os.access(file.path, os.R_OK):
+    if size and not file.only and os.access(file.path, os.R_OK):
         with Path(file.path).open("rb") as stream:
             status = os.fstat(stream.fileno())
             size, opening = status.st_size, stream.read(OPENING_BYTES)
@@ -101,7 +105,7 @@ def _cut_up(file: MailFile, size: int | None, sources: Sources) -> Iterator[Unit
             yield Span(
                 file.path, start, min(start + UNIT_BYTES, size), is_undated, start == top, status
             )
-    elif opening and not opening.startswith(GZIP_MAGIC) and b"\n" in opening:
+    elif STARTS_WITH_FIELD.match(opening) and b"\n" in opening[:257]:  # and so is no tar file
         yield [file]
     else:
         yield from batches(sources.read([file]), _UNIT_MESSAGES)
@@ -134,6 +138,11 @@ def work(
 
 def kept(message: StoredMessage, keep: Keep) -> StoredMessage:
     if keep == "all":
+        if emlx.lacks_attachments(message.source):
+            raise FilterdError(
+                f"{message.source}: a copy would lack the attachments, which Apple Mail keeps "
+                "apart: use Mailbox > Export Mailbox there, and scan the export"
+            )
         return message
     head = header_block(message.raw) if keep == "head" else b""
     return StoredMessage(message.source, message.position, head)
@@ -151,6 +160,7 @@ def _read(unit: Unit, folder: str, scanned: Scanned[T]) -> Iterator[StoredMessag
         sources = Sources([], scanned.errors.append)
         for item in unit:
             yield from sources.read([item], folder) if isinstance(item, MailFile) else [item]
+        scanned.omitted += sources.omitted
         return
     try:
         with Path(folder, unit.path).open("rb", buffering=0) as stream:
@@ -159,8 +169,9 @@ def _read(unit: Unit, folder: str, scanned: Scanned[T]) -> Iterator[StoredMessag
             if not unit.is_aligned:
                 reader.skip_to_separator()
             scanned.began = reader.offset
-            for position, entry in enumerate(reader):
-                yield StoredMessage(unit.path, position, entry.raw, entry.separator)
+            yield from live_messages(
+                reader, unit.path, Tally(scanned.errors.append, scanned.omitted)
+            )
             scanned.ended = reader.offset
     except OSError as error:
         scanned.errors.append(FilterdError(f"{unit.path}: {error.strerror}"))
