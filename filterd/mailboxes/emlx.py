@@ -4,7 +4,7 @@ import re
 
 from filterd.errors import FilterdError
 from filterd.mail import headers, limits
-from filterd.mailboxes.streams import Readable, read_whole, rejoined, too_large
+from filterd.mailboxes.streams import Readable, read_whole, too_large
 
 _COUNT = re.compile(rb"(\d{1,12}+)[ \t]{0,20}+\r?\n")
 _MOST_PLIST_BYTES = 1 << 20
@@ -21,12 +21,15 @@ def read_emlx(opening: bytes, rest: Readable, source: str) -> tuple[bytes, bool]
     line, _, opening = opening.partition(b"\n")
     if (count := int(line)) > limits.MESSAGE_BYTES:
         raise too_large(source)
-    stream = rejoined(opening, rest)
-    raw = stream.read(count)
-    plist = read_whole(b"", stream, _MOST_PLIST_BYTES)
-    if len(raw) < count or plist is None or not _is_plist_or_nothing(plist := plist.lstrip()):
-        raise FilterdError(f"{source}: damaged .emlx file: the message is not {count} bytes long")
-    return raw, _is_deleted(plist)
+    if (content := read_whole(opening, rest, count + _MOST_PLIST_BYTES)) is None:
+        raise FilterdError(f"{source}: damaged .emlx file: the message is over {count} bytes long")
+    end = count
+    if len(content) < count or not _is_plist_or_nothing(content[count:].lstrip()):
+        # An editor, or a copy that changed the line ends, leaves the count wrong.
+        end = content.rfind(b"<?xml ")
+        if end < 0 or not content.rstrip().endswith(b"</plist>"):
+            raise FilterdError(f"{source}: damaged .emlx file: it is cut short, or has been edited")
+    return content[:end], _is_deleted(content[end:].lstrip())
 
 
 def lacks_attachments(source: str) -> bool:

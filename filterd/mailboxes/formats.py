@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Literal, NamedTuple
 
 from filterd.errors import FilterdError
-from filterd.mail import headers, limits, outlook
+from filterd.mail import headers, limits
 from filterd.mailboxes import compression, emlx, mbox, mmdf, names, streams, unreadable
 from filterd.mailboxes.deleted import is_marked_deleted
 from filterd.mailboxes.streams import BombError, Readable, read_whole, rejoined, too_large
@@ -92,8 +92,8 @@ class FileReader:
             raise FilterdError(f"{self._only}: no such file or folder")
         if opening.startswith(unreadable.UNREADABLE):
             raise FilterdError(f"{source}: {unreadable.advice_for(opening)}")
-        if outlook.is_msg(opening):
-            return iter([StoredMessage(source, 0, _from_outlook(opening, rest, source))])
+        if not opening[:1].isascii() and (raw := _from_outlook(opening, rest, source)):
+            return iter([StoredMessage(source, 0, raw)])
         if opening.startswith(_UTF16):
             opening, rest = _opened(streams.utf16_as_utf8(rejoined(opening, rest)))
         if not in_maildir:
@@ -117,7 +117,7 @@ class FileReader:
             opening, rest = _opened(streams.with_cr_as_newline(rejoined(opening, rest)))
         if mbox.starts_mbox(opening):
             yield from live_messages(mbox.Reader.from_top(opening, rest), source, self._tally)
-        elif opening.startswith(mmdf.DELIMITERS):
+        elif mmdf.starts_mmdf(opening):
             yield from live_messages(mmdf.read_mmdf(opening, rest, source), source, self._tally)
         elif emlx.starts_emlx(opening) and _starts_message(opening.partition(b"\n")[2]):
             raw, is_deleted = emlx.read_emlx(opening, rest, source)
@@ -228,7 +228,11 @@ def _whole_message(opening: bytes, rest: Readable, source: str) -> StoredMessage
     return StoredMessage(source, 0, raw)
 
 
-def _from_outlook(opening: bytes, rest: Readable, source: str) -> bytes:
+def _from_outlook(opening: bytes, rest: Readable, source: str) -> bytes | None:
+    from filterd.mail import outlook  # slow to import, and seldom needed
+
+    if not outlook.is_msg(opening):
+        return None
     try:
         return outlook.msg_as_mime(rejoined(opening, rest).read(outlook.MOST_BYTES + 1))
     except ValueError as error:  # it may be a Word or Excel file

@@ -240,9 +240,10 @@ def test_what_cannot_be_read_is_named(content, words, in_maildir):
     assert re.search(words, error)
 
 
-@pytest.mark.parametrize("content", [emlx(A)[:20], b"12\n" + A + emlx(A)[28:]])
-def test_an_emlx_file_with_a_wrong_count(content):
-    assert "damaged .emlx" in read(content)[1][0]
+def test_files_that_an_editor_has_saved():
+    assert raws(emlx(A).replace(b"\n", b"\r\n")) == [A.replace(b"\n", b"\r\n")]
+    assert raws(mmdf(A) + b" \n" + mmdf(B).replace(b"\1\n", b"\1 \r\n")) == [A, B]
+    assert "damaged .emlx" in read(emlx(A)[:24])[1][0]
 
 
 def test_a_message_without_its_attachments_is_scored_but_not_copied(tmp_path):

@@ -1,5 +1,6 @@
 import gzip
 import io
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -83,3 +84,12 @@ def test_a_sender_s_content_length_cannot_swallow_delivered_mail():
     following = SEPARATOR + b"Return-Path: <a@b>\nSubject: y\n\nsecond\n"
     first = b"Content-Length: %d\n\nfirst\n" % len(b"first\n\n" + following)
     assert len(read(SEPARATOR + first + b"\n" + following + b"\n" + following)) == 3
+
+
+def test_counts_that_all_reach_past_delivered_mail_cost_linear_time():
+    entry = SEPARATOR + b"Content-Length: %09d\n\nx\n\n"
+    last, size = SEPARATOR + b"Received: by b\n\ny\n", len(entry % 0)
+    entries = (entry % (left * size + 3 + len(last)) for left in reversed(range(20_000)))
+    started = time.process_time()
+    assert len(read(b"".join(entries) + last)) == 20_001
+    assert time.process_time() - started < 5
