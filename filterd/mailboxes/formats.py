@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 OPENING_BYTES = 1 << 16
 DEEPEST_ARCHIVE = 3
 _MOST_COMPRESSIONS = 2
+_LEAST_MESSAGE_BYTES = 2000  # what a smaller one counts as, or a bomb could hold millions
 _MOST_HELD_ZIP_BYTES = 64 << 20
 
 _ZIP = (b"PK\3\4", b"PK\5\6")
@@ -116,9 +117,9 @@ class FileReader:
         if b"\n" not in opening and b"\r" in opening:
             opening, rest = _opened(streams.with_cr_as_newline(rejoined(opening, rest)))
         if mbox.starts_mbox(opening):
-            yield from live_messages(mbox.Reader.from_top(opening, rest), source, self._tally)
+            yield from self._live(mbox.Reader.from_top(opening, rest), source)
         elif mmdf.starts_mmdf(opening):
-            yield from live_messages(mmdf.read_mmdf(opening, rest, source), source, self._tally)
+            yield from self._live(mmdf.read_mmdf(opening, rest, source), source)
         elif emlx.starts_emlx(opening) and _starts_message(opening.partition(b"\n")[2]):
             raw, is_deleted = emlx.read_emlx(opening, rest, source)
             if is_deleted:
@@ -131,6 +132,11 @@ class FileReader:
             # An mbox with a damaged top must not pass for one of an archive's other files.
             error = FilterdError if mbox.has_separator(opening) else NotMailError
             raise error(f'{source}: not mail: it starts with neither headers nor a "From " line')
+
+    def _live(self, entries: Iterable[mbox.Entry], source: str) -> Iterator[StoredMessage]:
+        for message in live_messages(entries, source, self._tally):
+            self._file.charge(max(0, _LEAST_MESSAGE_BYTES - len(message.raw)))
+            yield message
 
     def _archive(
         self, opening: bytes, rest: Readable, source: str, depth: int

@@ -292,6 +292,13 @@ def test_a_bomb_of_many_files_is_stopped(monkeypatch):
     assert "decompression bomb" in error
 
 
+def test_a_bomb_of_empty_messages_is_stopped(monkeypatch):
+    monkeypatch.setattr(streams, "_FREE_BYTES", 1 << 20)
+    content = b"From \n" * 10_000
+    assert "decompression bomb" in read(gzip.compress(content))[1][0]
+    assert not read(content)[1]
+
+
 def test_a_large_archive_is_shared_among_workers(tmp_path):
     write(tmp_path, {"a.zip": zipped({f"{number}.eml": A for number in range(1000)})})
     assert [len(unit) for unit in units.plan(Sources([tmp_path]))] == [256, 256, 256, 232]
