@@ -76,6 +76,9 @@ def scan(
         if report and page:
             report.write(page)
     writer.finish()
+    if sources.omitted:
+        counts = ", ".join(f"{count} {kind}" for kind, count in sources.omitted.items())
+        print(f"filterd: passed over: {counts}", file=sys.stderr)
     failures.exit_if_any()
 
 

@@ -41,6 +41,7 @@ def run_on_all(
             yield from scanned.results
             for error in scanned.errors:
                 sources.on_error(error)
+            sources.omitted.update(scanned.omitted)
             advance(scanned.bytes_read)
 
 
