@@ -71,7 +71,7 @@ def with_hidden_padding(raw: bytes, rng: random.Random, innocent: Sequence[str])
             text = html.escape(text).replace("\n", "<br>\n")
         return _BODY_START.sub(lambda start: start[0] + before, text, count=1) + after
 
-    return _with_texts_changed(raw, pad)
+    return with_texts_changed(raw, pad)
 
 
 def with_look_alikes(raw: bytes, rng: random.Random) -> bytes:
@@ -92,7 +92,7 @@ def with_look_alikes(raw: bytes, rng: random.Random) -> bytes:
         return disguise(text, _KEPT_IN_HTML if is_html else _KEPT_IN_PLAIN)
 
     subject = Header(disguise(read_message(raw).subject, _KEPT_IN_PLAIN), "utf-8").encode()
-    return _with_fields(_with_texts_changed(raw, disguise_part), "Subject", f"Subject: {subject}\n")
+    return with_fields(with_texts_changed(raw, disguise_part), "Subject", f"Subject: {subject}\n")
 
 
 def with_sender(
@@ -110,16 +110,16 @@ def with_sender(
             f"DKIM-Signature: v=1; a=rsa-sha256; d={domain}; s=mail; h=from:to:subject;\n"
             f" bh={rng.randbytes(22).hex()}; b={rng.randbytes(128).hex()}\n"
         )
-    return _with_fields(raw, _SENDER_FIELDS, fields)
+    return with_fields(raw, _SENDER_FIELDS, fields)
 
 
-def _with_fields(raw: bytes, replaced: str, fields: str) -> bytes:
+def with_fields(raw: bytes, replaced: str, fields: str) -> bytes:
     end = found.start() if (found := _HEADER_END.search(raw)) else len(raw)
     unwanted = rf"(?im)\AFrom .*\n|^(?:{replaced}):.*\n(?:[ \t].*\n)*"
     return fields.encode() + re.sub(unwanted.encode(), b"", raw[:end]) + raw[end:]
 
 
-def _with_texts_changed(raw: bytes, change: Callable[[Message, str], str]) -> bytes:
+def with_texts_changed(raw: bytes, change: Callable[[Message, str], str]) -> bytes:
     message = email.message_from_bytes(raw, policy=_Verbatim())
     for part in message.walk():
         content = part.get_payload(decode=True)
