@@ -11,7 +11,10 @@ from filterd.mail import limits
 from filterd.mail.headers import FieldParser, header_block
 from filterd.mail.received import Hop, parse_hop
 
-_PATH = re.compile(r'\s*+(?:<((?:"(?:[^"\\]|\\.)*+"|[^>])*+)>|(\S*))')
+_PATH = re.compile(
+    # After a quote that never closes, no other is tried.
+    r'\s*+(?:<((?:"(?:[^"\\]++|\\.)*+"|[^>"]++)*+[^>]*+)>|(\S*+))'
+)
 _SENDER_FIELDS = ("return-path", "x-envelope-from")
 _RECIPIENT_FIELDS = ("x-envelope-to", "envelope-to", "x-original-to", "delivered-to")
 _TRACE = FieldParser("received", *_SENDER_FIELDS, *_RECIPIENT_FIELDS)

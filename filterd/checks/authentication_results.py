@@ -9,8 +9,8 @@ from filterd.mail import mime
 from filterd.mail.message import Message
 
 _QUOTING = re.compile(r'\\.|["()]')
-_RESULT = re.compile(r"\s*(dmarc|dkim|spf|compauth)\s*(?:/\s*\d+\s*)?=\s*(\w+)")
-_IDENTITY = re.compile(r"\s(header\.(?:from|d|i)|smtp\.mailfrom)\s*=\s*(\S+)")
+_RESULT = re.compile(r"\s*+(dmarc|dkim|spf|compauth)\s*+(?:/\s*+\d++\s*+)?=\s*+(\w++)")
+_IDENTITY = re.compile(r"\s(header\.(?:from|d|i)|smtp\.mailfrom)\s*+=\s*+(\S++)")
 _IDENTITIES = {
     "dmarc": ("header.from",),
     "dkim": ("header.d", "header.i"),

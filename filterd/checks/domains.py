@@ -27,10 +27,12 @@ _SHORTENERS = frozenset(
     "shorturl.at t.co t.ly tiny.cc tinyurl.com v.gd".split()
 )
 _OLD_SUFFIXES = frozenset("com net org edu gov mil int arpa".split())
-_AUTHORITY = re.compile(r"(?i:https?:[/\\]*|//|(?=www\.))([^/\\?#]*)")
-_IP_ADDRESS = re.compile(r"(?:0x[0-9a-f]+|\d+)(?:\.(?:0x[0-9a-f]+|\d+)){0,3}|\[.*")
+_AUTHORITY = re.compile(r"(?i:https?:[/\\]*+|//|(?=www\.))([^/\\?#]*+)")
+_IP_ADDRESS = re.compile(r"(?:0x[0-9a-f]++|\d++)(?:\.(?:0x[0-9a-f]++|\d++)){0,3}|\[.*+")
 _PRIVATE_ADDRESS = re.compile(r"(?:0|10|127|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01]))\.")
-_GIBBERISH = re.compile(r"[bcdfghjklmnpqrstvwxz]{6}|[a-z]\d+[a-z]+\d+[a-z]|q[bcdfghjkmnpvwxz]\w{3}")
+_GIBBERISH = re.compile(
+    r"[bcdfghjklmnpqrstvwxz]{6}|[a-z]\d++[a-z]++\d++[a-z]|q[bcdfghjkmnpvwxz]\w{3}"
+)
 _LONGEST_HOST = 253
 
 

@@ -7,6 +7,8 @@ folded by the same table, which does no harm: its words still differ from each o
 import re
 import unicodedata
 
+from filterd.mail import limits
+
 _LOOK_ALIKES = {
     "a": "аαɑᎪꓮ",
     "b": "вβьᏴꓐ",
@@ -41,6 +43,16 @@ _DECORATED_LATIN = re.compile(
 )
 # Letters and symbols that draw nothing, which templates use to pad the preview line.
 _BLANKS = "\u115f\u1160\u3164\uffa0\u2800"
+VARIATION_SELECTORS = "\u180b-\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef"
+# For character classes: controls, Unicode's default ignorables, and marks that stack in one place.
+_INVISIBLE = (
+    "\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u0300-\u036f\u061c\u17b4\u17b5\u1ab0-\u1aff"
+    "\u1dc0-\u1dff\u200b-\u200f\u202a-\u202e\u2060-\u206f\u20d0-\u20ff\ufe20-\ufe2f\ufeff"
+    "\ufff0-\ufffb\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+    f"{VARIATION_SELECTORS}{_BLANKS}"
+)
+FILLER = rf"\s{_INVISIBLE}"
+_FILLER_RUN, _SPACE = re.compile(f"[{FILLER}]{{2,}}+|[{_INVISIBLE}]"), re.compile(r"\s")
 _FIRST_SCRIPT_WITH_VOWEL_SIGNS, _LAST_SCRIPT_WITH_VOWEL_SIGNS = "\u0900", "\u109f"
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _ASCII_LOOK_ALIKES = str.maketrans("l10", "iio")
@@ -84,5 +96,20 @@ def skeleton(name: str) -> str:
 
 
 def without_filler(text: str) -> str:
-    """The text with what draws nothing taken out, so that it uses up no room."""
-    return text
+    """The text with what draws nothing taken out, so that it uses up no room.
+
+    Text that opens with only an ordinary share of it stays as it is.
+    """
+    opening = text[: limits.TEXT_CHARACTERS]
+    if 4 * len(closed_up := squeezed(opening)) >= len(opening):
+        return text
+    return closed_up if len(opening) == len(text) else squeezed(text)
+
+
+def squeezed(text: str) -> str:
+    """Each run of filler becomes the one gap that it draws, as far as the text can be read."""
+    return _FILLER_RUN.sub(_gap, text, limits.TEXT_CHARACTERS)
+
+
+def _gap(run: re.Match[str]) -> str:
+    return "\n" if "\n" in run[0] else " " if _SPACE.search(run[0]) else ""

@@ -1,17 +1,21 @@
 """The one parser of header blocks (RFC 5322 2.2): where a block ends, and the fields in it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import islice
 
 from filterd.mail import limits
 
 Fields = dict[str, list[bytes]]
 
-STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]{1,200}[ \t]*:|From ")
+STARTS_WITH_FIELD = re.compile(rb"[!-9;-~]{1,200}+[ \t]*+:|From ")
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
-_LEADING_BLANKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]+(?=[A-Za-z-]+: |From ))?")
+_LEADING_BLANKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]++(?=[A-Za-z-]++: |From ))?")
+_VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)"
+_CROWDED_HEAD_BYTES = 32 * 1024
+_SQUEEZED_PIECE = 1 << 18
 
 
 def message_start(raw: bytes) -> int:
@@ -37,13 +41,13 @@ def header_block(raw: bytes, most: int = limits.HEAD_BYTES) -> bytes:
 class FieldParser:
     """Finds the fields with some lower-case names in a header block, and skips the rest unread."""
 
-    def __init__(self, *names: str) -> None:
+    def __init__(self, *names: str, kept_long: Collection[str] = ()) -> None:
+        """Padding cannot push the value out of a field that is `kept_long`."""
+        self._kept_long = kept_long
         self._names = {name.encode(): name for name in names}
         # Opening with a fixed byte, and then a look at the initial, makes the search much faster.
         initials = "".join({name[0] for name in names})
-        self._grammar = (
-            rf"(?=[{initials}])({'|'.join(names)})[ \t]*+:(.*+(?:\n[ \t].*+)*+)".encode()
-        )
+        self._grammar = f"(?=[{initials}])({'|'.join(names)})".encode() + _VALUE
         self._field = re.compile(b"\n" + self._grammar, re.IGNORECASE)
 
     def in_order(self, head: bytes) -> Iterator[tuple[str, bytes]]:
@@ -52,12 +56,18 @@ class FieldParser:
 
     def by_name(self, head: bytes) -> Fields:
         """Each name has a limit of its own, so a flood of one cannot hide another."""
+        if len(head) > _CROWDED_HEAD_BYTES:
+            return self._by_name_in_crowd(b"\n" + head)
         fields: Fields = {}
-        for name, value in self.in_order(head):
+        for key, value in self._field.findall(b"\n" + head):
+            name = self._names[key.lower()]
+            value = self._value(name, value)
             if name not in fields:
                 fields[name] = [value]
             elif len(values := fields[name]) < limits.FIELDS:
                 values.append(value)
+            else:  # some clients go by the last
+                values[-1] = value
         return fields
 
     def as_written(self, head: bytes) -> list[bytes]:
@@ -71,14 +81,48 @@ class FieldParser:
 
     def removed_from(self, head: bytes) -> bytes:
         """The block without these fields, and otherwise byte for byte the same."""
-        return self._lines.sub(b"", head)
+        return self._runs.sub(b"", b"\n" + head)[1:]
+
+    def _by_name_in_crowd(self, head: bytes) -> Fields:
+        """One search for each name, which skips a flood without a step in Python for each line."""
+        fields: Fields = {}
+        lowered = head.lower()
+        for key, name in self._names.items():
+            field, room = re.compile(b"\n" + key + _VALUE), limits.LONG_FIELD_BYTES
+            for found in islice(field.finditer(lowered), limits.FIELDS - 1):
+                value = self._value(name, head[found.start(1) : found.end()])
+                fields.setdefault(name, []).append(value)
+                if (room := room - len(value)) < 0:
+                    break
+            if name not in fields or (room >= 0 and len(fields[name]) < limits.FIELDS - 1):
+                continue
+            to_last = re.compile(b"(?s:.*)" + field.pattern)  # it steps back over each byte once
+            if last := to_last.match(lowered, found.end()):
+                fields[name].append(self._value(name, head[last.start(1) : last.end()]))
+        return fields
 
     def _unfolded(self, field: re.Match[bytes]) -> tuple[str, bytes]:
-        name, value = field.groups()
+        name = self._names[field[1].lower()]
+        return name, self._value(name, field[2])
+
+    def _value(self, name: str, value: bytes) -> bytes:
+        if len(value) > limits.FIELD_BYTES:
+            value = _both_ends(value) if name in self._kept_long else value[: limits.FIELD_BYTES]
         # translate() would delete both line ends at once, but takes far longer on so few bytes.
-        value = value[: limits.FIELD_BYTES].replace(b"\n", b"").replace(b"\r", b"")
-        return self._names[name.lower()], value.strip()
+        return value.replace(b"\n", b"").replace(b"\r", b"").strip()
 
     @cached_property
-    def _lines(self) -> re.Pattern[bytes]:
-        return re.compile(b"^%b\n?" % self._grammar, re.IGNORECASE | re.MULTILINE)
+    def _runs(self) -> re.Pattern[bytes]:
+        """Fields that follow each other are one match, so that a flood builds no long list."""
+        names = b"|".join(self._names)
+        openings = b"|".join(sorted({name[:4] for name in self._names}))  # most lines fail these
+        line = b"\n(?=%b)(?:%b)%b" % (openings, names, _VALUE.replace(b":(", b":(?:"))
+        return re.compile(b"%b(?:%b)*+" % (line, line), re.IGNORECASE)
+
+
+def _both_ends(value: bytes) -> bytes:
+    """With runs of space closed up, and if it is still too long, without its middle."""
+    starts = range(0, len(value), _SQUEEZED_PIECE)
+    value = b" ".join(b" ".join(value[at : at + _SQUEEZED_PIECE].split()) for at in starts)
+    half = limits.LONG_FIELD_BYTES // 2
+    return value if len(value) <= 2 * half else value[:half] + value[-half:]

@@ -15,11 +15,14 @@ class Depth(IntEnum):
 MESSAGE_BYTES = 128 * 1024 * 1024
 HEAD_BYTES = 256 * 1024  # where only the headers are wanted
 FIELD_BYTES = 8 * 1024
+LONG_FIELD_BYTES = 128 * 1024  # of one that a client displays or obeys; Postfix cuts at 100 KiB
 FIELDS = 200  # of one name, in one header block
 TRACE_FIELDS = 50  # Received and envelope fields that can be the site's own
 NESTING = 32
 PARTS = 2000
-BOUNDARY_SEARCHES = 100_000
+PART_HEAD_BYTES = 1024 * 1024  # of all parts together
+BOUNDARY_SEARCHES = 50_000
+SEARCHED_BYTES = 64 * 1024 * 1024  # for boundaries, on top of four times the message
 
 TEXT_CHARACTERS = 100_000
 HTML_BYTES = 8 * 1024 * 1024  # roomy, because data: pictures count
@@ -30,6 +33,8 @@ LINKS = 500
 PICTURES = 100
 PICTURES_SCORED = 8
 PICTURE_BYTES = 32 * 1024 * 1024
-PICTURE_PIXELS = 32_000_000  # as decoded, and JPEG is decoded at down to 1/64 of its area
-MESSAGE_PIXELS = 64_000_000
+PICTURE_PIXELS = 25_000_000  # each weighed by what it costs, which for JPEG can be 1/16
+MESSAGE_PIXELS = 32_000_000
+PICTURE_SIDE = 65_535
+JPEG_SCANS = 100
 ANIMATION_FRAMES = 30

@@ -18,6 +18,10 @@ _SIGNATURE = re.compile(
     rb"|(?P<BMP>BM....\0\0\0\0)|(?P<TIFF>II\*\0|MM\0\*)|(?P<AVIF>....ftypavi[fs])",
     re.DOTALL,
 )
+_SCAN_HEADERS = [b"\xff\xda\0%c%c" % (6 + 2 * count, count) for count in (1, 2, 3, 4)]
+_COSTLY_FORMATS = {"WEBP": 3, "AVIF": 4}  # whose decoders keep several copies of each pixel
+_PIXELS_FOR_A_BYTE = 200  # a picture too large to decode that has more shows next to nothing
+_STRIP_PIXELS = 1 << 20
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 
@@ -27,6 +31,27 @@ class UnreadablePictureError(Exception):
     def __init__(self, why: str, size: tuple[int, int] | None = None, pixels_decoded: int = 0):
         super().__init__(why)
         self.size, self.pixels_decoded = size, pixels_decoded
+
+
+class ExcessivePictureError(UnreadablePictureError):
+    """No honest sender makes such a picture: it is built to be costly."""
+
+
+class _CountedReads(io.BytesIO):
+    """Pillow steps through chunks, segments and blocks in Python, with a read or two for each."""
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._reads_left = 4000 + len(data) // 100
+        self._bytes_left = 4 * len(data) + (4 << 20)  # a TIFF's tags can all point to one place
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        self._reads_left -= 1
+        self._bytes_left -= len(data)
+        if self._reads_left < 0 or self._bytes_left < 0:
+            raise UnreadablePictureError("in too many pieces")
+        return data
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,38 +74,79 @@ def decode(data: bytes, side: int) -> Decoded:
         from PIL import AvifImagePlugin
 
         AvifImagePlugin.DEFAULT_MAX_THREADS = 1  # a stack for each core would use up the budget
-    size = None
+    size, pixels = None, 0
     try:
         with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=[image_format])
+            image = Image.open(_CountedReads(data), formats=[image_format])
             size = image.size
-            return _decode(image, side, limits.PICTURE_PIXELS)
-    except (UnreadablePictureError, MemoryError):
+            pixels = _affordable_pixels(image, data, side)
+            return _decode(image, size, side, pixels)
+    except UnreadablePictureError as error:
+        error.size, error.pixels_decoded = size, pixels
+        raise
+    except MemoryError:
         raise
     except Exception as error:  # Pillow's decoders raise almost anything on damaged input
-        raise UnreadablePictureError("damaged", size, size[0] * size[1] if size else 0) from error
+        raise UnreadablePictureError("damaged", size, pixels) from error
 
 
-def _decode(image: Image.Image, side: int, most_pixels: int) -> Decoded:
+def _affordable_pixels(image: Image.Image, data: bytes, side: int) -> int:
+    """What decoding will cost, from the header alone, in pixels of a plain picture."""
     width, height = image.size
+    if max(width, height) > limits.PICTURE_SIDE:
+        raise ExcessivePictureError("too many pixels")
     shrink = max(max(width, height) // side, 1)
     image.draft("RGB", (max(width // shrink, 1), max(height // shrink, 1)))
-    # A progressive JPEG is held whole in memory, however small the result.
-    pixels = width * height // 2 if image.info.get("progressive") else image.width * image.height
-    if pixels > most_pixels:
-        raise UnreadablePictureError("too many pixels", (width, height))
+    pixels = image.width * image.height * _COSTLY_FORMATS.get(image.format or "", 1)
+    if image.format in ("JPEG", "MPO"):
+        pixels = max(pixels, _jpeg_pixels(image, data, width * height))
+    elif image.format == "BMP" and image.info.get("compression") in (1, 2):
+        pixels *= 16  # run lengths are decoded in Python
+    elif image.format in ("GIF", "PNG") and image.info.keys() & {"loop", "duration"}:
+        pixels *= 3  # the frame before is kept too
+    if pixels > limits.PICTURE_PIXELS:
+        # A blank page from a scanner has one bit for a pixel, and packs as tightly.
+        is_empty = image.mode != "1" and width * height > _PIXELS_FOR_A_BYTE * len(data)
+        is_excessive = is_empty and width * height > limits.PICTURE_PIXELS
+        raise (ExcessivePictureError if is_excessive else UnreadablePictureError)("too many pixels")
+    return pixels
+
+
+def _jpeg_pixels(image: Image.Image, data: bytes, area: int) -> int:
+    counts = [data.count(header) for header in _SCAN_HEADERS]
+    if (scans := sum(counts)) > limits.JPEG_SCANS:
+        raise ExcessivePictureError("too many scans")
+    samples = [across * down for _, across, down, _ in getattr(image, "layer", ())] or [1]
+    if not image.info.get("progressive") and not any(counts[: len(samples) - 1]):
+        return area // 16
+    # It is held whole in memory, however small the result, and each scan passes over all of it.
+    return area * max(8 * sum(samples) // max(*samples, 1), scans) // 24
+
+
+def _decode(image: Image.Image, size: tuple[int, int], side: int, pixels: int) -> Decoded:
+    width, height = size
     if image.format in ("GIF", "PNG", "WEBP") and getattr(image, "is_animated", False):
-        frames = min(limits.ANIMATION_FRAMES, most_pixels // pixels)
-        image, frames_decoded = _longest_frame(image, frames, most_pixels)
-        pixels *= frames_decoded
+        frames = min(limits.ANIMATION_FRAMES, max(limits.PICTURE_PIXELS // (width * height), 1))
+        image, frames_decoded = _longest_frame(image, frames, limits.PICTURE_PIXELS // frames)
+        pixels = max(pixels, width * height * frames_decoded)
     if (orientation := image.getexif().get(ExifTags.Base.Orientation, 1)) != 1:
         if orientation in _QUARTER_TURNS and image.format != "TIFF":  # TIFF opens upright
             width, height = height, width
         image = ImageOps.exif_transpose(image)
-    image = _on_white(image)
-    if (shrink := max(image.size) // side) > 1:
-        image = image.reduce(shrink)
+    shrink = max(image.size) // side
+    image = _reduced(image, shrink) if shrink > 1 else _on_white(image)
     return Decoded(image, (width, height), pixels)
+
+
+def _reduced(image: Image.Image, shrink: int) -> Image.Image:
+    """A strip at a time, so that no second copy of a large picture is made."""
+    width, height = image.size
+    small = Image.new("RGB", (-(-width // shrink), -(-height // shrink)))
+    rows = max(_STRIP_PIXELS // (width * shrink), 1) * shrink
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height)))
+        small.paste(_on_white(strip).reduce(shrink), (0, top // shrink))
+    return small
 
 
 def _longest_frame(image: Image.Image, frames: int, most_pixels: int) -> tuple[Image.Image, int]:

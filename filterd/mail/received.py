@@ -15,7 +15,7 @@ UNNAMED_LOGIN = "unknown"  # many servers record that the client logged in, but 
 
 _LONGEST = 2048
 _FROM = re.compile(r"from\s++(\S++)", re.IGNORECASE)
-# A comment, nested at most three deep, or a word.
+# A comment, nested at most three deep, or a word. No byte is read more than four times.
 _TOKEN = re.compile(r"\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)|[^\s(;]++|;")
 # Exim and qmail give the greeting in a comment, and after it nothing that they saw themselves.
 _GREETING = re.compile(r"(?:^\((?:HELO|EHLO) |[( ]helo=)([^\s)]*+)")

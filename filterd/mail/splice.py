@@ -6,13 +6,16 @@ from collections.abc import Iterable
 
 from filterd.mail.headers import FieldParser, header_end, message_start
 
-VERDICT_FIELDS = tuple(
-    f"x-spam-{name}" for name in ("flag", "score", "level", "status", "report", "checker-version")
+# Ours, and those of other filters that a Sieve rule or a mail client may still act on.
+VERDICT_FIELDS = (
+    *(f"x-spam-{name}" for name in "flag score level status report checker-version".split()),
+    *"x-spam x-spam-action x-spam-bar x-spam_bar x-spam_score x-spam_score_int x-spam_report "
+    "x-spamd-bar x-spamd-result x-rspamd-action x-rspamd-score x-bogosity x-dspam-result".split(),
 )
 
 _VERDICTS, _SUBJECT = FieldParser(*VERDICT_FIELDS), FieldParser("subject")
 # An mbox envelope line must stay first, and a stray folded line must not join our last header.
-_STAYS_ON_TOP = re.compile(rb"(?:From [^:\n].*\n)?(?:[ \t].*\n)*+")
+_STAYS_ON_TOP = re.compile(rb"(?:From [^:\n].*+\n)?+(?:[ \t].*+\n)*+")
 
 
 def with_verdict_headers(
@@ -35,9 +38,7 @@ def spliced(
     first_newline = raw.find(b"\n", start)
     newline = "\r\n" if raw[first_newline - 1 : first_newline + 1] == b"\r\n" else "\n"
     added = "".join(f"{name}: {value}\n" for name, value in headers)
-    kept = raw[start:head_end]
-    if b"x-spam-" in kept.lower():
-        kept = _VERDICTS.removed_from(kept)
+    kept = _VERDICTS.removed_from(raw[start:head_end])
     if subject_prefix:
         prefix = subject_prefix.strip()
         if (at := _SUBJECT.value_start(kept)) is None:

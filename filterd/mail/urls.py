@@ -6,7 +6,7 @@ from itertools import islice
 
 # A pattern that opens with a fixed character is searched for many times faster, so these match from
 # the colon or the dot and look back.
-_REST = r"""[^\s<>"')\]]+"""
+_REST = r"""[^\s<>"')\]]++"""
 _AFTER_SCHEME = re.compile(r"://(?:(?<=(?i:http)://)|(?<=(?i:https)://))" + _REST)
 _AFTER_WWW = re.compile(r"\.(?<=[wW]{3}\.)(?<!/....)" + _REST)
 

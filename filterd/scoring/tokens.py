@@ -8,6 +8,8 @@ its stem, which still matches when the word is inflected, misspelt or unknown.
 Models and learned state hold these hashes, so changing them needs a new version of both formats.
 """
 
+import re
+import string
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.mail.folding import fold_character
+from filterd.mail.folding import fold_character, squeezed
 from filterd.mail.message import Message
 from filterd.mail.urls import without_urls
 
@@ -34,6 +36,8 @@ _TABLE = np.zeros(0x110000, np.uint32)
 _SYMBOLS = "!?%@¶§"
 _UNSPACED_RANGES = (("\u0e00", "\u0eff"), ("\u3040", "\u9fff"), ("\uac00", "\ud7af"))
 _LINK, _END_OF_LINE = " § ", " ¶ "
+_NOT_ALPHANUMERIC = bytes(set(range(128)) - set((string.ascii_letters + string.digits).encode()))
+_WORDLESS_RUN = re.compile(r"[\W_]{12,}+")
 _BASE = 0x9E3779B1
 _powers = np.ones((2, 1), np.uint32)
 
@@ -52,12 +56,27 @@ class Tokens:
 
 def network_text(message: Message) -> str:
     """What the text network reads: who it claims to be from, the subject, and how it begins."""
-    name, subject = message.sender_name[:_NAME_CHARACTERS], message.subject[:_SUBJECT_CHARACTERS]
+    name = _unpadded(message.sender_name, _NAME_CHARACTERS)[:_NAME_CHARACTERS]
+    subject = _unpadded(message.subject, _SUBJECT_CHARACTERS)[:_SUBJECT_CHARACTERS]
     # Cut twice, so that long links and blank filler do not use up the room.
-    body = without_urls(message.body[: CHARACTERS_READ * 4], _LINK)
+    body = without_urls(_unpadded(message.body, CHARACTERS_READ)[: CHARACTERS_READ * 4], _LINK)
     if len(body) > CHARACTERS_READ and not body.isascii():
         body = body.replace("\u200c", "").replace("\u200b", "").replace("\u034f", "")
     return _END_OF_LINE.join((name, subject, body[:CHARACTERS_READ]))
+
+
+def _unpadded(text: str, room: int) -> str:
+    """Without what yields no words, if that would take most of the room. Else it is unchanged."""
+    if len(text) <= room:
+        return text
+    opening, least = text[:room], room // 4
+    if len(opening.encode("ascii", "ignore").translate(None, _NOT_ALPHANUMERIC)) >= least:
+        return text
+    return text if len(_closed_up(opening)) >= least else _closed_up(text)
+
+
+def _closed_up(text: str) -> str:
+    return _WORDLESS_RUN.sub(" ", squeezed(text))
 
 
 def tokenize(texts: Sequence[str]) -> Tokens:

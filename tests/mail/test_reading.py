@@ -112,11 +112,11 @@ def test_nesting_past_the_limit_is_still_read_as_text():
     assert "innermost" in read.body
 
 
-def test_parts_past_the_limit_are_left():
+def test_parts_past_the_limit_are_still_read_as_text():
     head = b"Content-Type: multipart/mixed; boundary=b\n\n"
     read = read_message(head + b"--b\n\nx\n" * (limits.PARTS * 5))
     assert read.cut_short
-    assert read.body.count("x") == limits.PARTS
+    assert read.body.count("x") == limits.PARTS * 5
 
 
 def test_long_text_is_cut_and_not_skipped():

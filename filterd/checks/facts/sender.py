@@ -18,16 +18,17 @@ from filterd.checks.facts.names import (
     text_names,
 )
 from filterd.mail import mime
+from filterd.mail.folding import squeezed
 from filterd.mail.message import Message
 
 _NAMED_SITE = re.compile(
-    r"(?<![\w.-])(?:[a-z0-9-]{1,63}\.){1,6}(?:com|net|org|(?:com?\.)[a-z]{2})\b"
+    r"(?<![\w.-])(?:[a-z0-9-]{1,63}+\.){1,6}(?:com|net|org|(?:com?\.)[a-z]{2})\b"
 )
-_REPLY = re.compile(r"\s*(?:\[[^\]]*\]\s*)?re\s?:", re.IGNORECASE)
+_REPLY = re.compile(r"\s*+(?:\[[^\]]*+\]\s*+)?re\s?:", re.IGNORECASE)
 _FEW_LINKS, _MANY_LINKS = 5, 13
 _GRAVE = 1  # a fault that is expected to weigh this much rules out any credit for agreement
 _QUOTES = re.compile(r"^\s?>|^From:|wrote:|-----", re.MULTILINE)
-_SIGNER = re.compile(rb"(?:^|;)\s*d\s*=\s*([\w.-]+)")
+_SIGNER = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]++)")
 
 
 def signers(message: Message) -> list[Domain]:
@@ -83,7 +84,8 @@ def sender_facts(
     """`found` holds the message's other facts."""
     if " via " in message.sender_name and "list-id" in message.fields:
         return []  # a list put its own address there, which says nothing of the author
-    name = message.sender_name[:100]
+    name = message.sender_name
+    name = (name if name.isascii() and len(name) <= 100 else squeezed(name))[:100]
     by_name = name_fits(name, sender)
     facts = list(_pretences(name, by_name, sender, popularity))
     if is_unlike(name, message.sender_address, sender):

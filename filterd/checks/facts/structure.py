@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 
 from filterd.checks.facts.links import Links
+from filterd.mail.folding import VARIATION_SELECTORS
 from filterd.mail.message import Message
 
 _RISKY_FILE = re.compile(
     r"\.(?:exe|scr|com|pif|bat|cmd|vb[se]|jse?|wsf|hta|lnk|jar|msi|cpl|chm|reg|ps1|iso|img|vhdx?"
-    r"|ace|arj|cab|r\d\d|one|xll|(?:doc|xls|ppt)m|[sx]?html?|svg)[\s.]*$|\u202e"
-    r"|\.(?:pdf|docx?|xlsx?|jpe?g)[\s_]*\.(?:zip|rar|7z|gz|z)$",
+    r"|ace|arj|cab|r\d\d|one|xll|(?:doc|xls|ppt)m|[sx]?html?|svg)[\s.]*+$|\u202e"
+    r"|\.(?:pdf|docx?|xlsx?|jpe?g)[\s_]*+\.(?:zip|rar|7z|gz|z)$",
     re.IGNORECASE,
 )
 _FOREIGN = (
@@ -17,11 +18,12 @@ _FOREIGN = (
 )
 _MIXED_WORD = re.compile(f"[{_FOREIGN}](?:(?<=[A-Za-z].)[A-Za-z{_FOREIGN}]|[A-Za-z]{{2}})")
 _DRESSED_UP = re.compile(
-    "[\U0001d400-\U0001d7ff]{3}|(?:[A-Za-z][\u00ad\u034f\u200b-\u200f\u2060-\u2064\ufeff]+){2}"
+    "[\U0001d400-\U0001d7ff]{3}|(?:[A-Za-z][\u00ad\u034f\u200b-\u200f\u2060-\u2064\ufeff]++){2}"
+    f"|[A-Za-z][{VARIATION_SELECTORS}]"  # no Latin letter has a variant
 )
 _SHOUTS = re.compile(r"[!$ ](?:(?<=!)!|(?<=\$)\$|(?<=\S ) {5,}+\S{4,12}$)")
-_CAPITALS = re.compile(r"[A-Z]{3}[^/]* [A-Z]{3}")
-_LONG_WORD = re.compile(r"[^\W\d_]{4,}")
+_CAPITALS = re.compile(r"(?<![^/])(?>[^/]*?[A-Z]{3})(?>[^/]*? [A-Z]{3})")  # once between slashes
+_LONG_WORD = re.compile(r"[^\W\d_]{4,}+")
 _HIDDEN_WORDS = 40  # a preview line has fewer
 _FEW_WORDS = 25
 _TEXT_SEARCHED = 3000
