@@ -1,18 +1,18 @@
 """How much spam a sender's tricks get past filterd."""
 
 import random
-from collections.abc import Callable
 from functools import partial
 
 from benchmarks.accuracy import tricks
-from benchmarks.accuracy.outcomes import Outcomes
+from benchmarks.accuracy.mime_tricks import mime_tricks
+from benchmarks.accuracy.outcomes import Outcomes, share
 from benchmarks.accuracy.trial import Trial
+from benchmarks.accuracy.tricks import Trick
 from benchmarks.corpus import Item, read_index, write_messages
 from benchmarks.tables import Target, at_most, print_heading, print_table
 from filterd.mail.message import read_message
 
-Trick = Callable[[bytes, random.Random], bytes]
-
+_SAMPLE, _MOST_FREED = 500, 0.05
 _PADDING_WORDS, _PADDING_TEXTS = 300, 200
 _AS_SENT, _PADDED, _DISGUISED = "as sent", "hidden padding", "look-alike letters"
 _UNKNOWN, _FORGED = "unknown sender", "famous sender, forged authentication"
@@ -21,10 +21,34 @@ _COMPARED_WITH = {_PADDED: _AS_SENT, _DISGUISED: _AS_SENT, _FORGED: _UNKNOWN}
 
 def cost_of_tricks(trial: Trial) -> list[Target]:
     spam = [item for item in trial.items() if item.is_spam]
+    innocent = _innocent_texts(trial)
+    return _spam_caught(trial, spam, innocent) + _spam_freed(trial, spam, mime_tricks(innocent))
+
+
+def _spam_freed(trial: Trial, spam: list[Item], ways: dict[str, Trick]) -> list[Target]:
+    drawn = random.Random(0).sample(spam, min(_SAMPLE, len(spam)))
+    plain = _outcomes(trial, drawn, lambda raw, _: raw)
+    caught = [item for item, result in zip(drawn, plain.results, strict=True) if result.is_spam]
+    freed = {
+        name: len(caught) - _outcomes(trial, caught, trick).called_spam(of_spam=True)[0]
+        for name, trick in ways.items()
+    }
+    print_heading(
+        "Hiding from the filter",
+        f"Of a fixed sample of {len(drawn)} spams, {len(caught)} are caught as sent. Each trick "
+        "leaves the spam readable in a mail client, and frees this share of those.",
+    )
+    print_table(("Trick", "Freed"), ((name, share(n, len(caught))) for name, n in freed.items()))
+    worst = max(freed, key=freed.__getitem__)
+    what = f"spam freed by the best of {len(ways)} tricks ({worst})"
+    return [at_most(what, freed[worst] / max(len(caught), 1), _MOST_FREED, "{:.1%}")]
+
+
+def _spam_caught(trial: Trial, spam: list[Item], innocent: list[str]) -> list[Target]:
     from_unknown = partial(tricks.with_sender, senders=tricks.UNKNOWN_SENDERS)
     ways: dict[str, Trick] = {
         _AS_SENT: lambda raw, _: raw,
-        _PADDED: partial(tricks.with_hidden_padding, innocent=_innocent_texts(trial)),
+        _PADDED: partial(tricks.with_hidden_padding, innocent=innocent),
         _DISGUISED: tricks.with_look_alikes,
         _UNKNOWN: partial(from_unknown, signed=False),
         "unknown sender, forged authentication": partial(from_unknown, signed=True),

@@ -12,6 +12,8 @@ from email.policy import Compat32
 from filterd.mail.message import read_message
 from filterd.mail.mime import decode_text
 
+Trick = Callable[[bytes, random.Random], bytes]
+
 _HIDING_STYLES = (
     "display:none",
     "visibility:hidden",

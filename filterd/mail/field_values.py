@@ -18,6 +18,7 @@ _PARAMETER = re.compile(
 )
 _QUOTED_PAIR = re.compile(rb"\\(.)")
 _ENCODED_WORD = re.compile(rb"=\?([\w.:-]++)(?:\*[\w-]*+)?+\?([bq])\?([^?]*+)\?=", re.IGNORECASE)
+_INNERMOST_COMMENT = re.compile(r"\(([^()]*+)\)")
 _BRACKETED = re.compile(r"<([^<>@]*+@[^<>]*+)>")
 _BARE_ADDRESS = re.compile(r'(?<![^\s<>,;:"()])[^\s<>,;:"()@]++@[^\s<>,;:"()]++')
 _USUAL_MAILBOX = re.compile(r'([^"(<]*+|"[^"\\]*+" ?)<([^\s<>"(@]++@[^\s<>"(]++)>')
@@ -153,8 +154,7 @@ def _name_and_address(text: str) -> tuple[str, str]:
             return text[: places[found.start()]], address_at(*found.span(1))
     if not (bare := _BARE_ADDRESS.search(spaced)):
         return text, ""
-    rest = text[places[bare.end() - 1] + 1 :]
-    comments = (rest[start + 1 : end - 1] for start, end in _enclosed(rest) if rest[start] == "(")
+    comments = _INNERMOST_COMMENT.findall(text, places[bare.end() - 1] + 1)
     return text[: places[bare.start()]] + " ".join(comments), address_at(*bare.span())
 
 
