@@ -110,7 +110,9 @@ def parse(raw: bytes) -> Part:
     """The outermost entity of a message."""
     if b"\n" not in raw[:4096] and b"\r" in raw[:4096]:
         raw = raw[: limits.MESSAGE_BYTES].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return entity(raw, message_start(raw), min(len(raw), limits.MESSAGE_BYTES))
+    root = entity(raw, message_start(raw), min(len(raw), limits.MESSAGE_BYTES))
+    _settle_heading(root)
+    return root
 
 
 def entity(raw: bytes, start: int, end: int, default_type: str = "text/plain") -> Part:
@@ -121,9 +123,11 @@ def entity(raw: bytes, start: int, end: int, default_type: str = "text/plain") -
     part = Part(fields, default_type, raw, body_start, end)
     if fields and head_end - start > limits.FIELD_BYTES and _is_huge(fields, head_end - start):
         part.anomalies += (_HUGE_HEAD,)
-    for name in _VITAL:
-        if name in fields and len(fields[name]) > 1:
-            _settle_repeats(part, name)
+    if (
+        len(fields.get("content-type", ())) > 1
+        or len(fields.get("content-transfer-encoding", ())) > 1
+    ):
+        _settle_type(part)
     part.media_type = _media_type(part.field("content-type")) or default_type
     return part
 
@@ -155,23 +159,30 @@ def _is_huge(fields: Fields, size: int) -> bool:
     return size > limits.HEAD_BYTES or max(vital) > limits.FIELD_BYTES
 
 
-def _settle_repeats(part: Part, name: str) -> None:
-    """Some clients go by the first of a repeated field, and some by the last."""
-    values = part.fields[name]
+def _repeats(part: Part, name: str) -> list[bytes]:
+    """Its values if they differ. Some clients go by the first, and some by the last."""
+    if len(values := part.fields.get(name, ())) < 2:
+        return []
     distinct = list(dict.fromkeys(filter(None, values)))
-    if len(distinct) < 2:
-        return
-    if name == "content-type":
-        values.sort(key=_plainness)
-        if len({_plainness(value) for value in distinct}) > 1:
-            part.anomalies += (_TWO_TYPES,)
-    elif name == "content-transfer-encoding":
-        if len({b"base64" in value.lower() for value in distinct}) > 1:
-            part.anomalies += (_TWO_TYPES,)
-    elif name in ("subject", "from"):
+    return distinct if len(distinct) > 1 else []
+
+
+def _settle_type(part: Part) -> None:
+    if types := _repeats(part, "content-type"):
+        part.fields["content-type"] = sorted(types, key=_plainness)
+    encodings = _repeats(part, "content-transfer-encoding")
+    if len(set(map(_plainness, types))) > 1 or len({b"64" in it for it in encodings}) > 1:
+        part.anomalies += (_TWO_TYPES,)
+
+
+def _settle_heading(part: Part) -> None:
+    if subjects := _repeats(part, "subject"):
+        first, last = subjects[0], subjects[-1]  # the longer must not crowd out the other
+        part.fields["subject"] = [
+            b" ".join((last, first) if len(last) < len(first) else (first, last))
+        ]
+    if subjects or _repeats(part, "from"):
         part.anomalies += (_TWO_HEADINGS,)
-        if name == "subject":
-            values[:] = [b" ".join(sorted((distinct[0], distinct[-1]), key=len))]
 
 
 def _plainness(field: bytes) -> int:

@@ -51,7 +51,8 @@ def _enclosed(text: str) -> list[tuple[int, int]]:
 
 
 def _masked(text: str) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for start, end in _enclosed(text):
         pieces += text[position:start], (_IN_COMMENT if text[start] == "(" else "_") * (end - start)
         position = end

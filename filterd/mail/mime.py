@@ -145,9 +145,7 @@ class Walk:
     def _counted(self, part: Part, start: int) -> Part:
         self._head_bytes_left -= min(part.start - start, limits.PART_HEAD_BYTES // 2)
         for anomaly in part.anomalies:
-            # A digest or a bounce is not to blame for the headings of the mail that it holds.
-            if anomaly.test == "OVER_LIMIT" or "from" not in part.fields:
-                self._note(anomaly)
+            self._note(anomaly)
         return part
 
     def _children(self, part: Part) -> tuple[list[Part], list[Part]]:

@@ -138,7 +138,7 @@ def test_too_many_pixels_are_refused_before_decoding():
 def test_a_large_photo_is_decoded_small():
     decoded = decode(picture_bytes(Image.new("L", (8000, 6000)), "JPEG"), 400)
     assert decoded.size == (8000, 6000)
-    assert decoded.pixels_decoded == 1000 * 750
+    assert decoded.pixels_decoded == 8000 * 6000 // 16
 
 
 def test_a_broken_picture_costs_nothing_else(classifier):

@@ -1,0 +1,163 @@
+"""Neither a limit nor an odd build hides what a client shows, and damage is no anomaly."""
+
+import base64
+import random
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.accuracy.mime_tricks import mime_tricks
+from filterd.addresses import SenderEntry
+from filterd.classifier import Classifier
+from filterd.config import Config
+from filterd.mail import mime
+from filterd.mail.folding import without_filler
+from filterd.mail.message import read_message
+from filterd.mail.splice import with_verdict_headers
+from filterd.scoring.tokens import network_text, spell_out
+from tests.support.mail import CASES, HAM_TEXT, message, spam
+
+SAMPLES = Path(__file__).parent / "samples"
+TRICKS = mime_tricks([HAM_TEXT * 20])
+
+
+def anomalies(raw):
+    return {anomaly.test for anomaly in read_message(raw).anomalies}
+
+
+@pytest.mark.parametrize("name", TRICKS)
+def test_no_trick_keeps_the_heading_or_the_text_from_the_network(name):
+    read = read_message(TRICKS[name](spam(), random.Random(0)))
+    words = spell_out(network_text(read))[:256]
+    assert {"URGENT", "beneficiary", "widow"} <= set(words)
+    assert read.sender_address == "grace@example.net"
+
+
+@pytest.mark.parametrize(
+    ("name", "test"),
+    [
+        ("300 kB of headers on top", "OVER_LIMIT"),
+        ("a 9 kB comment in Content-Type", "OVER_LIMIT"),
+        ("2,000 empty parts first", "OVER_LIMIT"),
+        ("nested 40 deep", "OVER_LIMIT"),
+        ("a second Subject on top", "AMBIGUOUS_BUILD"),
+        ("a second Content-Type on top", "AMBIGUOUS_BUILD"),
+    ],
+)
+def test_what_honest_mail_never_has_is_an_anomaly(name, test):
+    assert anomalies(TRICKS[name](spam(), random.Random(0))) == {test}
+
+
+@pytest.mark.parametrize("path", [*CASES.glob("*.eml"), *SAMPLES.iterdir()], ids=lambda p: p.name)
+def test_ordinary_damage_is_no_anomaly(path):
+    assert anomalies(path.read_bytes()) == set()
+
+
+def test_thousands_of_recipients_are_no_anomaly():
+    to = b",\n ".join(b"person%d@example.org" % number for number in range(3000))
+    assert anomalies(b"To: %b\n%b" % (to, spam())) == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("line-ends-cr-cr-lf", "Please bring the ladder."),
+        ("boundary-ending-in-dashes", "bring the ladder"),
+        ("iso-2022-jp-windows-characters", "①会議室②資料"),
+        ("charset-cp932", "明日の会議"),
+        ("utf-7", "Schöne Grüße aus Köln"),
+    ],
+)
+def test_sample_is_read(name, text):
+    assert read_message((SAMPLES / f"{name}.eml").read_bytes()).body == text
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        (b"CP936", "gbk", "会议"),
+        (b"cp949", "cp949", "똠방"),
+        (b"cp850", "cp850", "Grüße"),
+        (b"gb2312", "gb18030", "会议€😀"),
+        (b"iso-2022-kr", "iso2022_kr", "회의"),
+    ],
+)
+def test_charset_labels(label, codec, text):
+    assert mime.decode_text(text.encode(codec), label) == text
+
+
+def test_half_a_surrogate_pair_does_not_get_through():
+    assert mime.decode_text(b"a+2AA-", b"utf-7").encode() == b"a?"
+
+
+@given(st.lists(st.binary(max_size=7), min_size=1), st.integers(40, 3000))
+def test_base64_in_very_many_padded_pieces(pieces, times):
+    encoded = b"".join(base64.b64encode(piece) + b"=\n" for piece in pieces)
+    assert mime.decode_base64(encoded * times) == b"".join(pieces) * times
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        b"Content-Disposition: attachment; filename=\"a.txt\"; filename*=utf-8''a.exe",
+        b"Content-Disposition: attachment; filename=a.txt; filename*0=a.; filename*1=exe",
+        b"Content-Disposition: attachment; filename=a.txt\nContent-Type: a/b; name=a.exe",
+        b"Content-Disposition: inline; filename=a.txt\nContent-Disposition: inline; filename=a.exe",
+        b"Content-Type: a/b; name=a.txt; name=(note) a.exe",
+    ],
+)
+def test_every_name_of_an_attachment_is_given(fields):
+    assert mime.parse(fields + b"\n\nx").filenames[:2] == ["a.txt", "a.exe"]
+
+
+def test_ordinary_long_text_keeps_its_spacing():
+    text = "one   two\u200b\n\n" * 20_000
+    assert without_filler(text) == text
+
+
+def test_a_variation_selector_in_a_name_is_a_disguise(classifier):
+    plain, disguised = (
+        classifier.classify([f"From: {name} <a@example.org>\n\nhello".encode()])[0].tests
+        for name in ("Ann \u2764\ufe0f", "An\U000e0139n")
+    )
+    assert "DISGUISED_HEADING" in set(disguised) - set(plain)
+
+
+@pytest.fixture(scope="module")
+def listing(tmp_path_factory):
+    allow, block = map(SenderEntry.parse, ("ann@example.org unauthenticated", "seller.com"))
+    state = tmp_path_factory.mktemp("listing")
+    return Classifier(Config(state_dir=state, allow=(allow,), block=(block,)))
+
+
+@pytest.mark.parametrize(
+    ("senders", "ruling"),
+    [
+        (b"Ann (at home) <ann@example.org>", {"ALLOWED"}),
+        (b'"a@seller.com" <ann@example.org>', {"ALLOWED"}),
+        (b"ann@example.org\nFrom: a@seller.com", {"BLOCKED"}),
+        (b"ann@example.org, a@seller.com", {"BLOCKED"}),
+        (
+            b"ann@example.org\n" + b"From: b@example.net\n" * 5000 + b"From: a@seller.com",
+            {"BLOCKED"},
+        ),
+        (b"Tom <tom(work)@seller.com>", {"BLOCKED"}),
+        (b"tom@(a (nested) one)seller(b).com", {"BLOCKED"}),
+        (b"Tom <tom @ seller.com>", {"BLOCKED"}),
+        (b'"%b" <"tom"@seller.com>' % (b"x" * 300_000), {"BLOCKED"}),
+        (b"ann@example.org\nFrom: b@example.net", set()),
+        (b"ann@example.org, b@example.net", set()),
+        (b"<ann(@example.net)@example.org>", set()),
+    ],
+    ids=lambda value: repr(value)[:50],
+)
+def test_any_sender_can_block_but_only_a_plain_one_can_allow(listing, senders, ruling):
+    (verdict,) = listing.classify([b"From: %b\n%b" % (senders, message(From=None))])
+    assert {"ALLOWED", "BLOCKED"} & set(verdict.tests) == ruling
+
+
+def test_another_filters_verdict_is_removed():
+    raw = (SAMPLES / "rspamd-verdict-header.eml").read_bytes()
+    assert with_verdict_headers(raw, []) == raw.removeprefix(b"X-Spam: Yes\n")
