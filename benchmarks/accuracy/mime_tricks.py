@@ -76,7 +76,7 @@ def mime_tricks(innocent: Sequence[str]) -> dict[str, Trick]:
 
 
 def _on_top(lines: bytes) -> Trick:
-    return lambda raw, _: lines + with_fields(raw, "X-None", "")
+    return lambda raw, _: lines + b"".join(_halves(raw))
 
 
 def _padded(padding: bytes, names: bytes = rb"From|Subject|Content-[\w-]+") -> Trick:

@@ -15,7 +15,8 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _LEADING_BLANKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\r\n]++(?=[A-Za-z-]++: |From ))?")
 _VALUE = rb"[ \t]*+:(.*+(?:\n[ \t].*+)*+)"
 _CROWDED_HEAD_BYTES = 32 * 1024
-_SQUEEZED_PIECE = 1 << 18
+_NEXT_FIELD = re.compile(rb"\n[^ \t]")
+_PIECE_BYTES = 1 << 18
 
 
 def message_start(raw: bytes) -> int:
@@ -81,7 +82,13 @@ class FieldParser:
 
     def removed_from(self, head: bytes) -> bytes:
         """The block without these fields, and otherwise byte for byte the same."""
-        return self._runs.sub(b"", b"\n" + head)[1:]
+        head, start, kept = b"\n" + head, 0, []
+        while start < len(head):  # in pieces, as every match takes memory until its piece is done
+            next_field = _NEXT_FIELD.search(head, start + _PIECE_BYTES)
+            end = next_field.start() if next_field else len(head)
+            kept.append(self._runs.sub(b"", head[start:end]))
+            start = end
+        return b"".join(kept)[1:]
 
     def _by_name_in_crowd(self, head: bytes) -> Fields:
         """One search for each name, which skips a flood without a step in Python for each line."""
@@ -122,7 +129,7 @@ class FieldParser:
 
 def _both_ends(value: bytes) -> bytes:
     """With runs of space closed up, and if it is still too long, without its middle."""
-    starts = range(0, len(value), _SQUEEZED_PIECE)
-    value = b" ".join(b" ".join(value[at : at + _SQUEEZED_PIECE].split()) for at in starts)
+    starts = range(0, len(value), _PIECE_BYTES)
+    value = b" ".join(b" ".join(value[at : at + _PIECE_BYTES].split()) for at in starts)
     half = limits.LONG_FIELD_BYTES // 2
     return value if len(value) <= 2 * half else value[:half] + value[-half:]

@@ -42,6 +42,9 @@ class _CountedReads(io.BytesIO):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
+        # Honest BMP and TIFF files can be in short runs and strips.
+        is_usual = picture_format(data) in ("BMP", "TIFF")
+        self._refusal = UnreadablePictureError if is_usual else ExcessivePictureError
         self._reads_left = 4000 + len(data) // 100
         self._bytes_left = 4 * len(data) + (4 << 20)  # a TIFF's tags can all point to one place
 
@@ -50,7 +53,7 @@ class _CountedReads(io.BytesIO):
         self._reads_left -= 1
         self._bytes_left -= len(data)
         if self._reads_left < 0 or self._bytes_left < 0:
-            raise UnreadablePictureError("in too many pieces")
+            raise self._refusal("in too many pieces")
         return data
 
 

@@ -13,12 +13,12 @@ from filterd.runtime.pool import run_once
 from filterd.submission import Submission
 from tests.fuzz import targets
 from tests.fuzz.cost import Cost, cost_of
-from tests.fuzz.mutations import mutated
+from tests.fuzz.mutations import grown, mutated
 
 TARGETS = sorted(module.name for module in pkgutil.iter_modules(targets.__path__))
 SMALL, LARGE = 1_000_000, 25_000_000
 
-_LARGE_SHARE, _POOLED_SHARE = 0.02, 0.05
+_LARGE_SHARE, _GROWN_SHARE, _POOLED_SHARE = 0.02, 0.25, 0.05
 _FAILURES_KEPT = 20
 
 
@@ -54,6 +54,8 @@ class Campaign:
             cut = rng.randint(0, len(parent))
             parent = parent[:cut] + parent[cut + len(parent) // 4 * (len(parent) > most // 2) :]
         data = mutated(parent, rng, seeds, self._target.WORDS or [b"\n"], most)
+        if most == LARGE or rng.random() < _GROWN_SHARE:
+            data = grown(data, rng, most)
         while len(self.as_input(data)) > most and len(data) > 20_000:  # wrapping adds to it
             data = data[: len(data) * 72 // 100]
         self.attempt(data, rng.random() < _POOLED_SHARE)

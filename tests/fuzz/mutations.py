@@ -37,6 +37,13 @@ def mutated(
     return data[:most]
 
 
+def grown(data: bytes, rng: random.Random, most: int) -> bytes:
+    """With one of its pieces repeated until it has about `most` bytes."""
+    at = _place(data, rng)
+    piece = _piece(data, at, rng) or b"\n"
+    return data[:at] + piece * (max(most - len(data), 0) // len(piece)) + data[at:]
+
+
 def _place(data: bytes, rng: random.Random) -> int:
     """Often near the start, where a grown input still has its structure, or at a line's start."""
     at = rng.randint(0, min(len(data), rng.choice((600, len(data)))))

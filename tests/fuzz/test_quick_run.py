@@ -7,7 +7,7 @@ import pytest
 from tests.fuzz.campaign import TARGETS, Campaign
 from tests.fuzz.cost import cost_of
 
-RUNS, MOST_SECONDS, MOST_MEGABYTES = 30, 4, 300
+RUNS, MOST_SECONDS, MOST_MEGABYTES = 50, 4, 300
 
 
 @pytest.mark.parametrize("name", TARGETS)

@@ -22,6 +22,11 @@ def test_old_verdicts_go_but_the_body_stays():
     assert with_verdict_headers(raw, FLAG) == b"X-Spam-Flag: NO\r\n" + raw[raw.index(b"From:") :]
 
 
+def test_a_flood_of_old_verdicts_goes_whole():
+    raw = b"X-Spam: Yes\n more\nA: b\n c\n" * 50_000 + b"\nbody"
+    assert with_verdict_headers(raw, []) == b"A: b\n c\n" * 50_000 + b"\nbody"
+
+
 def test_a_stray_folded_line_cannot_extend_our_header():
     assert with_verdict_headers(b" Yes\nA: b\n\n", FLAG) == b" Yes\nX-Spam-Flag: NO\nA: b\n\n"
 
