@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 from filterd.mail.headers import FieldParser, header_end, message_start
 
-# Ours, and those of other filters that a Sieve rule or a mail client may still act on.
+# Ours, and SpamAssassin's, Exim's and Rspamd's, which a site's Sieve rules may still act on.
 VERDICT_FIELDS = (
     *(f"x-spam-{name}" for name in "flag score level status report checker-version".split()),
     *"x-spam x-spam-action x-spam-bar x-spam_bar x-spam_score x-spam_score_int x-spam_report "
-    "x-spamd-bar x-spamd-result x-rspamd-action x-rspamd-score x-bogosity x-dspam-result".split(),
+    "x-spamd-bar x-spamd-result x-rspamd-action x-rspamd-score".split(),
 )
 
 _VERDICTS, _SUBJECT = FieldParser(*VERDICT_FIELDS), FieldParser("subject")
