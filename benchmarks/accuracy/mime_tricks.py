@@ -11,6 +11,7 @@ from filterd.mail.message import read_message
 from filterd.mail.mime import Part, Walk, decode_text, parse
 
 _CONTENT = FieldParser("content-type", "content-transfer-encoding", "content-disposition")
+_RECEIVED = b"Received: by mx.example.test; Mon, 1 Jan 2024 10:00:00 +0000\n"
 _MIXED = b'Content-Type: multipart/mixed; boundary="=o="\n\n'
 _ALTERNATIVE = _MIXED.replace(b"mixed", b"alternative")
 _PLAIN = b"Content-Type: text/plain; charset=utf-8\n\n"
@@ -76,7 +77,8 @@ def mime_tricks(innocent: Sequence[str]) -> dict[str, Trick]:
 
 
 def _on_top(lines: bytes) -> Trick:
-    return lambda raw, _: lines + b"".join(_halves(raw))
+    """Above the sender's own fields, and so below the one that the receiving server adds."""
+    return lambda raw, _: _RECEIVED + lines + b"".join(_halves(raw))
 
 
 def _padded(padding: bytes, names: bytes = rb"From|Subject|Content-[\w-]+") -> Trick:
