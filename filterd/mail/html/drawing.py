@@ -1,0 +1,194 @@
+"""The walk through a parsed page that sorts its text into shown, doubtful and hidden."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import groupby
+
+from selectolax.lexbor import LexborNode
+
+from filterd.mail import drawn_codes, limits
+from filterd.mail.html import elements, media, syntax
+from filterd.mail.html.budget import Budget, OverBudgetError
+from filterd.mail.html.elements import BLOCKS, DISPLAYS, SPECIAL, TELLING, Attributes
+from filterd.mail.html.page import BREAK, Link, Page, tidy
+from filterd.mail.html.sheets import Sheets
+from filterd.mail.html.style import PLAIN, Cascade, Style, cascaded, in_doubt
+from filterd.mail.html.syntax import Declarations
+
+_DATA_URI = re.compile(r"""data:[^,"'()]{0,100}+,[^"')]++""", re.IGNORECASE)
+_LABEL_PIECES, _LABEL_CHARACTERS = 20, 500
+_LONGEST_CACHED = 2000
+_STEPS_PER_MOVE, _STEPS_PER_STYLE, _STEPS_PER_LINK = 0.8, 12, 3
+_FEWEST_CELLS = 200
+_DARK = 384  # summed over red, green and blue
+# In quirks mode a table inherits neither of these. Whether a client is in it cannot be known.
+_QUIRKS = (media.IF_SHOWING, (("font-size", "medium", False), ("color", "initial", False)))
+
+
+class Drawing:
+    def __init__(self, sheets: Sheets, budget: Budget, page: Page) -> None:
+        self._sheets, self._budget, self._page = sheets, budget, page
+        self._visible: list[str] = []
+        self._hidden: list[str] = []
+        self._doubts: list[int] = []  # places among the visible pieces
+        self._cells: list[tuple[LexborNode, Style]] = []
+        self._styles: dict[tuple[object, ...], Style] = {}
+        self._data_uris: dict[str, None] = {}
+
+    def draw(self, root: LexborNode, *, is_quirky: bool) -> None:
+        """This loop is most of the cost of HTML mail, so the common cases take the fewest steps."""
+        visible, hidden, styles, cells = self._visible, self._hidden, self._styles, self._cells
+        cascades = self._sheets.cascades
+        adders: tuple[Callable[[str], None], ...] = visible.append, self._doubt, hidden.append
+        # Each open element, the style outside it, and how to close it.
+        stack: list[tuple[LexborNode, Style, bool, str | None, int]] = []
+        node: LexborNode | None = root
+        style, add_text = PLAIN, adders[0]
+        moves = 0
+        for moves in range(int(self._budget.left / _STEPS_PER_MOVE)):  # noqa: B007
+            if node is None:
+                if not stack:
+                    break
+                node, outside, is_block, url, text_start = stack.pop()
+                if outside is not style:
+                    style, add_text = outside, adders[outside.visibility]
+                if url:
+                    self._add_link(url, text_start)
+                if is_block:
+                    visible.append(BREAK)
+            elif (text := node.text_content) is not None:
+                add_text(text)
+            elif (tag := node.tag) not in SPECIAL or self._is_entered(node, tag or ""):
+                outside, url, attributes = style, None, node.attributes
+                cascade = cascades.get(node.mem_id, ()) if cascades else ()
+                if tag == "table" and is_quirky and style.visibility:
+                    cascade = (_QUIRKS, *cascade)
+                if tag in SPECIAL or (attributes and not TELLING.isdisjoint(attributes)):
+                    url = attributes.get("action" if tag == "form" else "href")
+                    style = self._telling(style, tag or "", attributes, cascade)
+                elif (inline := attributes.get("style")) or cascade:
+                    key = style, tag, inline, cascade
+                    style = styles.get(key) or self._restyled(key, style, tag, (), cascade, inline)
+                if style is not outside:
+                    if style.visibility is not outside.visibility:
+                        hidden.append(" ")
+                        add_text = adders[style.visibility]
+                if style.removed:
+                    url, is_block = None, False
+                elif is_block := tag in BLOCKS:
+                    visible.append(BREAK)
+                    if tag == "td":
+                        cells.append((node, style))
+                stack.append((node, outside, is_block, url, len(visible)))
+                node = node.first_child
+                continue
+            node = node.next
+        else:
+            self._budget.left = 0
+            raise OverBudgetError
+        self._budget.left = max(self._budget.left - moves * _STEPS_PER_MOVE, 0)
+
+    def add_doubtful(self, text: str) -> None:
+        self._visible.append(BREAK)
+        self._doubt(text)
+
+    def finish(self) -> None:
+        page, visible = self._page, self._visible
+        drawn = "".join(visible)
+        page.text, page.hidden_text = tidy(drawn), tidy("".join(self._hidden))
+        page.data_uris += self._data_uris
+        page.qr_links += drawn_codes.links_in_text(drawn, BREAK) + self._links_in_cells()
+        if self._doubts:
+            for place in self._doubts:
+                visible[place] = ""
+            if (sure_text := tidy("".join(visible))) != page.text:
+                page.sure_text = sure_text
+
+    def _doubt(self, text: str) -> None:
+        if not text.isspace():
+            self._doubts.append(len(self._visible))
+        self._visible.append(text)
+
+    def _is_entered(self, node: LexborNode, tag: str) -> bool:
+        if tag not in elements.METADATA:
+            return tag not in elements.NEVER_DRAWN
+        cascade = self._sheets.cascades.get(node.mem_id, ())
+        displays = (v for _, declared in cascade for name, v, _ in declared if name == "display")
+        return "style" in node.attrs or any(display != "none" for display in displays)
+
+    def _telling(self, parent: Style, tag: str, attributes: Attributes, cascade: Cascade) -> Style:
+        """The style of an element that has more to it than CSS."""
+        if source := attributes.get("src") or attributes.get("background"):
+            scheme = source.lstrip()[:5].lower()
+            if scheme == "data:":
+                self._data_uris[source] = None
+            elif not scheme.startswith("cid:"):
+                self._page.remote_pictures += 1
+        if tag == "img" and "data:" not in (attributes.get("style") or ""):
+            return parent  # it has no text to style
+        own, inline = elements.presentation(tag, attributes), attributes.get("style")
+        key = parent, tag, inline, cascade, own
+        style = self._styles.get(key) or self._restyled(key, parent, tag, own, cascade, inline)
+        is_open = tag == "details" and "open" in attributes
+        is_doubtful = (tag in elements.DOUBTFUL and not is_open) or tag in elements.METADATA
+        return in_doubt(style) if is_doubtful else style
+
+    def _restyled(
+        self,
+        key: tuple[object, ...],
+        parent: Style,
+        tag: str | None,
+        own: Declarations,
+        cascade: Cascade,
+        inline: str | None,
+    ) -> Style:
+        """A style that is new to this page."""
+        css = inline or ""
+        if "data:" in css:
+            self._data_uris.update(dict.fromkeys(_DATA_URI.findall(css)))
+        declarations = css.count(";") + sum(len(declared) for _, declared in cascade)
+        self._budget.spend((_STEPS_PER_STYLE + declarations) * (2 if cascade else 1))
+        if not syntax.is_simple(css):
+            css = syntax.plain(css, self._budget)
+        styled = _styled if len(css) + 20 * declarations < _LONGEST_CACHED else _styled.__wrapped__
+        style = styled(parent, DISPLAYS.get(tag or "", "inline"), own, cascade, css)
+        self._styles[key] = style
+        return style
+
+    def _add_link(self, url: str, text_start: int) -> None:
+        self._budget.spend(_STEPS_PER_LINK)
+        pieces = self._visible[text_start : text_start + _LABEL_PIECES]
+        text = "".join([piece[:_LABEL_CHARACTERS] for piece in pieces])[:_LABEL_CHARACTERS]
+        label = " ".join(text.replace(BREAK, " ").split())
+        self._page.links.append(Link(url.strip()[: limits.FIELD_BYTES], label))
+
+    def _links_in_cells(self) -> list[str]:
+        if len(self._cells) < _FEWEST_CELLS:
+            return []
+        backgrounds = {style: style.viewings[0].background for _, style in self._cells}
+        dark = {s for s, c in backgrounds.items() if isinstance(c, tuple) and sum(c[:3]) < _DARK}
+        if sum(style in dark for _, style in self._cells) < _FEWEST_CELLS // 2:
+            return []
+        rows = groupby(self._cells, lambda cell: (row := cell[0].parent) and row.mem_id)
+        return drawn_codes.links_in_rows(
+            b"".join((b"\0" if style in dark else b"\xff") * _span(cell) for cell, style in row)
+            for _, row in rows
+        )
+
+
+def _span(cell: LexborNode) -> int:
+    span = (cell.attrs.get("colspan") or "")[:2]
+    return int(span) if span.isdecimal() else 1
+
+
+@lru_cache(maxsize=8192)
+def _styled(parent: Style, display: str, own: Declarations, cascade: Cascade, css: str) -> Style:
+    inline = syntax.declarations(css.partition("{")[0])
+    if not cascade:
+        style = (
+            cascaded(parent, display, ((media.ALWAYS, own + inline),)) if own or inline else parent
+        )
+    else:
+        style = cascaded(parent, display, ((media.ALWAYS, own), *cascade, (media.ALWAYS, inline)))
+    return in_doubt(style) if "{" in css else style  # programs differ on where a block ends

@@ -1,0 +1,38 @@
+"""The words and links of HTML that is too costly to lay out."""
+
+import re
+from html import unescape
+from itertools import islice
+
+from selectolax.lexbor import LexborHTMLParser
+
+from filterd.mail import limits
+from filterd.mail.html.markup import COMMENT
+from filterd.mail.html.page import Link, tidy
+
+_UNSHOWN = (
+    rb"<(?i:style)\b(?:[^<]++|<(?!/(?i:style)))*+|<(?i:script)\b(?:[^<]++|<(?!/(?i:script)))*+"
+)
+# A run of markup goes in one match, so that empty elements do not use up the matches.
+_MARKUP = re.compile(rb"(?:(?:%b|%b|</?[a-zA-Z][^>]*+>?+)\s*+)++" % (_UNSHOWN, COMMENT))
+_HREF = re.compile(rb"""=(?<=(?i:href)=)\s*+["']?+([^\s"'<>]{1,2000}+)""")
+_ENDLESS_NUMBER = re.compile(r"&#\d{100,}+")
+_MOST_RUNS = 200_000
+_MOST_TARGETS = 50_000
+
+
+def stripped_text(source: bytes) -> str:
+    text = _MARKUP.sub(b" ", source, _MOST_RUNS).replace(b"<", b"\x01")
+    if b"&" not in text:
+        return tidy(text.decode(errors="replace").replace("\x01", "<"))
+    # The parser resolves entities many times faster than html.unescape.
+    return tidy(LexborHTMLParser(text).text().replace("\x01", "<"))
+
+
+def stripped_links(source: bytes) -> list[Link]:
+    targets = dict.fromkeys(found[1] for found in islice(_HREF.finditer(source), _MOST_TARGETS))
+    urls = (target.decode(errors="replace") for target in targets)
+    return [
+        Link(unescape(_ENDLESS_NUMBER.sub("", url)) if number < limits.LINKS else url, "")
+        for number, url in enumerate(urls)
+    ]

@@ -1,0 +1,272 @@
+"""Whether an element's text can be seen: surely, surely not, or it cannot be told."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from filterd.mail.html import values
+from filterd.mail.html.media import ALWAYS, VIEWINGS
+from filterd.mail.html.properties import EFFECTS, INHERIT, INITIAL, SIDES, Longhands, longhands
+from filterd.mail.html.syntax import Declarations
+from filterd.mail.html.values import BLACK, NORMAL_FONT, UNKNOWN, WHITE, Colour, Length
+
+# Declarations in rising order of precedence, each lot with the viewings that it applies in.
+Cascade = tuple[tuple[int, Declarations], ...]
+
+_SMALLEST_LEGIBLE_FONT, _SMALLEST_SURE_FONT = 3.0, 5.0
+_LEAST_CONTRAST, _LEAST_SURE_CONTRAST = 24, 48  # summed over red, green and blue
+_LEAST_OPACITY = 0.05
+_OFF_SCREEN, _NEAR = 900.0, 100.0
+_NARROW = 40.0
+_MOST_VARIABLES = 200
+_VARIABLE = re.compile(r"var\(\s*+(--[^\s,()]*+)\s*+(?:,((?:[^()]++|\([^()]*+\))*+))?+\)", re.I)
+_NOTHING_LEFT = re.compile(
+    r"scale[xy]?\(0(?:, ?0)?\)|opacity\(0%?\)|circle\(0(?:px)?\)|inset\((?:50|100)%\)"
+)
+_OFFSETS = frozenset({*SIDES, *(f"margin-{side}" for side in SIDES), "text-indent", "position"})
+_SPACINGS = frozenset(("letter-spacing", "word-spacing"))
+_BOXES = frozenset(("block", "inline-block", "flex", "inline-flex", "grid", "flow-root"))
+
+
+class Visibility(IntEnum):
+    SHOWN = 0
+    DOUBTFUL = 1
+    HIDDEN = 2
+
+
+class Computed(NamedTuple):
+    """What an element hands down to its text and its children, in one viewing."""
+
+    removed: bool = False  # by this element or an ancestor, for good
+    out_of_sight: bool = False  # off the screen or clipped, unless a descendant is moved back
+    invisible: bool = False  # until a descendant says `visibility: visible`
+    unsure: bool = False  # something that is not worked out may hide it
+    opacity: float = 1.0
+    font_size: float | None = NORMAL_FONT  # None where it is not known
+    is_squashed: bool = False  # its lines lie on top of each other
+    colour: Colour | str = INITIAL
+    fill: Colour | str = INITIAL
+    background: Colour | str = WHITE
+    picture: tuple[Colour, ...] | None = None  # what is known of one that lies over the background
+    variables: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Style:
+    """These are cache keys for every element, so they hash by identity, and equal ones are shared."""
+
+    viewings: tuple[Computed, ...]  # just one, if they are all alike
+    visibility: Visibility
+    removed: bool
+
+
+@lru_cache(maxsize=4096)
+def _style(viewings: tuple[Computed, ...]) -> Style:
+    found = set(map(_visibility, viewings))
+    visibility = found.pop() if len(found) == 1 else Visibility.DOUBTFUL
+    return Style(viewings, visibility, all(viewing.removed for viewing in viewings))
+
+
+def cascaded(parent: Style, display: str, cascade: Cascade) -> Style:
+    """`display` is the element's own, which the cascade may change."""
+    if len(parent.viewings) == 1 and all(mask == ALWAYS for mask, _ in cascade):
+        declared = cascade[0][1] if len(cascade) == 1 else tuple(d for _, ds in cascade for d in ds)
+        return _style((_compute(parent.viewings[0], display, declared),))
+    inherited = parent.viewings * (VIEWINGS // len(parent.viewings))
+    cases = [
+        (outer, tuple(d for mask, declared in cascade if mask >> n & 1 for d in declared))
+        for n, outer in enumerate(inherited)
+    ]
+    results = {case: _compute(case[0], display, case[1]) for case in set(cases)}
+    viewings = tuple(results[case] for case in cases)
+    return _style(viewings[:1] if len(set(viewings)) == 1 else viewings)
+
+
+def in_doubt(style: Style) -> Style:
+    return _style(tuple(viewing._replace(unsure=True) for viewing in style.viewings))
+
+
+def _compute(parent: Computed, display: str, declared: Declarations) -> Computed:
+    if parent.removed or not declared:
+        return parent
+    style, variables = _specified(declared, parent.variables)
+    get = style.get
+    display = get("display", display)
+    opacity = parent.opacity
+    if isinstance(own := get("opacity"), Length):
+        opacity *= min(max(own.pixels(1, 1), 0), 1)
+    if display == "none" or (opacity <= _LEAST_OPACITY and display != "contents"):
+        return _REMOVED
+    font_size = _font_size(get("font-size", INHERIT), parent.font_size)
+    box = _box(style, display, font_size or NORMAL_FONT)
+    unsure = parent.unsure or box is Visibility.DOUBTFUL or own is UNKNOWN
+    out_of_sight = parent.out_of_sight or box is Visibility.HIDDEN
+    if parent.out_of_sight and _may_come_back(style):
+        out_of_sight, unsure = False, True
+    invisible = parent.invisible
+    if (visibility := get("visibility", INHERIT)) is not INHERIT:
+        invisible = visibility in ("hidden", "collapse")
+    is_squashed = parent.is_squashed
+    if (height := get("line-height", INHERIT)) is not INHERIT:
+        is_squashed = isinstance(height, Length) and height.number == 0
+    colour = _inherited(get("color"), parent.colour)
+    fill = _inherited(get("-webkit-text-fill-color"), parent.fill)
+    background, picture = _backdrop(style, colour, parent)
+    return Computed(
+        False, out_of_sight, invisible, unsure, opacity, font_size, is_squashed,
+        colour, fill, background, picture, variables,
+    )  # fmt: skip
+
+
+def _specified(
+    declared: Declarations, variables: tuple[tuple[str, str], ...]
+) -> tuple[Longhands, tuple[tuple[str, str], ...]]:
+    style: Longhands = {}
+    ordered = sorted(declared, key=lambda declaration: declaration[2])
+    if own := [(name, value) for name, value, _ in ordered if name[1] == "-"]:
+        variables = tuple(dict((*variables, *own)).items())[-_MOST_VARIABLES:]
+    for name, value, _ in ordered:
+        if name[1] == "-":
+            continue
+        if "(" in value and "var(" in value.lower():
+            found = longhands(name, _substituted(value, dict(variables)))
+            style |= found or longhands(name, "inherit") | {"all": UNKNOWN}
+        else:
+            style |= longhands(name, value)
+    return style, variables
+
+
+def _substituted(value: str, variables: dict[str, str]) -> str:
+    for _ in range(4):
+        if len(value) > 500:
+            return ""
+        value = _VARIABLE.sub(lambda found: variables.get(found[1], found[2] or ""), value)
+    return value.strip() if len(value) <= 500 else ""
+
+
+def _inherited(own: Colour | str | None, inherited: Colour | str) -> Colour | str:
+    return inherited if own is None or own in (INHERIT, "currentcolor") else own
+
+
+def _font_size(own: Length | str, inherited: float | None) -> float | None:
+    if not isinstance(own, Length):
+        return {INHERIT: inherited, INITIAL: NORMAL_FONT}.get(own)
+    if inherited is None:
+        return own.pixels(0, 0) or None
+    return own.pixels(inherited, inherited)
+
+
+def _backdrop(
+    style: Longhands, colour: Colour | str, parent: Computed
+) -> tuple[Colour | str, tuple[Colour, ...] | None]:
+    background, picture = parent.background, parent.picture
+    if (own := style.get("background-color", INHERIT)) == "currentcolor":
+        own = BLACK if colour is INITIAL else colour
+    if own is UNKNOWN:
+        background = UNKNOWN
+    elif isinstance(own, tuple) and own[3] == 1:
+        background, picture = own, None
+    elif isinstance(own, tuple) and isinstance(background, tuple):
+        background = values.over(own, background)
+    if isinstance(image := style.get("background-image"), tuple):
+        picture = image
+    elif picture is None:
+        outlines = style.get("text-shadow", INITIAL), style.get("-webkit-text-stroke", INITIAL)
+        picture = None if outlines == (INITIAL, INITIAL) else ()
+    return background, picture
+
+
+def _box(style: Longhands, display: str, font_size: float) -> Visibility:
+    """What an element's size, place and effects do to all that is in it."""
+    found = Visibility.SHOWN
+    is_taken_out = style.get("position") in ("absolute", "fixed")
+    is_box = display in _BOXES or is_taken_out or style.get("float") in ("left", "right")
+    if "overflow-x" in style or "overflow-y" in style:
+        found = _clipping(style, font_size, is_box)
+    if not _OFFSETS.isdisjoint(style):
+        found = max(found, _displacement(style, font_size))
+    for name in EFFECTS.intersection(style):
+        if style[name] not in (INITIAL, INHERIT):
+            is_gone = is_box and name in ("transform", "filter", "clip-path")
+            is_gone = is_gone and _NOTHING_LEFT.fullmatch(style[name]) is not None
+            found = max(found, Visibility.HIDDEN if is_gone else Visibility.DOUBTFUL)
+    for name in _SPACINGS.intersection(style):
+        if not -font_size / 4 < _pixels(style[name], font_size) < _NEAR:
+            found = max(found, Visibility.DOUBTFUL)
+    return found
+
+
+def _pixels(value: Length | str, font_size: float) -> float:
+    """Not a number if it is unknown, which no comparison then finds to be in range."""
+    if isinstance(value, Length):
+        return value.pixels(font_size)
+    return float("nan") if value is UNKNOWN else 0.0
+
+
+def _clipping(style: Longhands, font_size: float, is_box: bool) -> Visibility:
+    if all(style.get(f"overflow-{axis}", INITIAL) in ("visible", INITIAL) for axis in "xy"):
+        return Visibility.SHOWN
+    found = Visibility.SHOWN
+    for name in ("height", "max-height", "width", "max-width"):
+        if (size := style.get(name, INITIAL)) in (INITIAL, INHERIT):
+            continue
+        pixels, side = _pixels(size, font_size), name.removeprefix("max-")
+        if pixels <= 1 and is_box and not _pixels(style.get(f"min-{side}", INITIAL), font_size):
+            return Visibility.HIDDEN
+        # A box of any fixed height can be filled so that the rest falls out of it.
+        if not pixels > _NARROW or (side == "height" and size.unit != "%"):
+            found = Visibility.DOUBTFUL
+    return found
+
+
+def _displacement(style: Longhands, font_size: float) -> Visibility:
+    is_positioned = style.get("position") in ("absolute", "fixed", "relative")
+    found = Visibility.SHOWN
+    for name in _OFFSETS.intersection(style):
+        if name == "position" or (name in SIDES and not is_positioned):
+            continue
+        pixels = _pixels(style[name], font_size)
+        if name in ("left", "top") and pixels <= -_OFF_SCREEN * 2:
+            return Visibility.HIDDEN
+        if not -_NEAR < pixels < _OFF_SCREEN:
+            found = Visibility.DOUBTFUL
+    return found
+
+
+def _may_come_back(style: Longhands) -> bool:
+    if style.get("position") in ("absolute", "fixed"):
+        return True
+    if _displacement(style, NORMAL_FONT) is Visibility.DOUBTFUL:
+        return True
+    return "transform" in style or "translate" in style
+
+
+def _visibility(text: Computed) -> Visibility:
+    size = text.font_size
+    is_tiny = size is not None and size < _SMALLEST_LEGIBLE_FONT
+    if text.removed or text.out_of_sight or text.invisible or is_tiny:
+        return Visibility.HIDDEN
+    ink = text.colour if text.fill is INITIAL else text.fill
+    colour = BLACK if ink is INITIAL else ink
+    if isinstance(colour, str) or isinstance(text.background, str):
+        return Visibility.DOUBTFUL
+    # A picture may or may not be loaded, and a client may not draw text in black by default.
+    contrast = _contrast(colour, text.background)
+    if contrast < _LEAST_CONTRAST and text.picture is None and ink is not INITIAL:
+        return Visibility.HIDDEN
+    if text.picture:
+        contrast = min(_contrast(colour, stop) for stop in text.picture)
+    is_faint = contrast * text.opacity < _LEAST_SURE_CONTRAST
+    if text.unsure or text.is_squashed or is_faint or size is None or size < _SMALLEST_SURE_FONT:
+        return Visibility.DOUBTFUL
+    return Visibility.SHOWN
+
+
+def _contrast(colour: Colour, background: Colour) -> float:
+    return colour[3] * sum(abs(colour[n] - background[n]) for n in range(3))
+
+
+_REMOVED = Computed(removed=True)
+PLAIN = _style((Computed(),))
