@@ -10,10 +10,10 @@ from selectolax.lexbor import LexborNode
 from filterd.mail import drawn_codes, limits
 from filterd.mail.html import elements, media, syntax
 from filterd.mail.html.budget import Budget, OverBudgetError
-from filterd.mail.html.elements import BLOCKS, DISPLAYS, SPECIAL, TELLING, Attributes
+from filterd.mail.html.elements import BLOCKS, CELL, DISPLAYS, KINDS, TABLE, TELLING, UNDRAWN, Attributes
 from filterd.mail.html.page import BREAK, Link, Page, tidy
 from filterd.mail.html.sheets import Sheets
-from filterd.mail.html.style import PLAIN, Cascade, Style, cascaded, in_doubt
+from filterd.mail.html.style import PLAIN, Cascade, Style, cascaded, declared_on, in_doubt
 from filterd.mail.html.syntax import Declarations
 
 _DATA_URI = re.compile(r"""data:[^,"'()]{0,100}+,[^"')]++""", re.IGNORECASE)
@@ -25,6 +25,9 @@ _DARK = 384  # summed over red, green and blue
 # In quirks mode a table inherits neither of these. Whether a client is in it cannot be known.
 _QUIRKS = (media.IF_SHOWING, (("font-size", "medium", False), ("color", "initial", False)))
 
+# The outer style, the tag, its style attribute, the rules that match it, and what HTML says of it.
+_StyleKey = tuple[Style, str, str | None, Cascade, Declarations]
+
 
 class Drawing:
     def __init__(self, sheets: Sheets, budget: Budget, page: Page) -> None:
@@ -33,7 +36,7 @@ class Drawing:
         self._hidden: list[str] = []
         self._doubts: list[int] = []  # places among the visible pieces
         self._cells: list[tuple[LexborNode, Style]] = []
-        self._styles: dict[tuple[object, ...], Style] = {}
+        self._styles: dict[_StyleKey, Style] = {}
         self._data_uris: dict[str, None] = {}
 
     def draw(self, root: LexborNode, *, is_quirky: bool) -> None:
@@ -42,7 +45,7 @@ class Drawing:
         cascades = self._sheets.cascades
         adders: tuple[Callable[[str], None], ...] = visible.append, self._doubt, hidden.append
         # Each open element, the style outside it, and how to close it.
-        stack: list[tuple[LexborNode, Style, bool, str | None, int]] = []
+        stack: list[tuple[LexborNode, Style, int, str | None, int]] = []
         node: LexborNode | None = root
         style, add_text = PLAIN, adders[0]
         moves = 0
@@ -59,30 +62,34 @@ class Drawing:
                     visible.append(BREAK)
             elif (text := node.text_content) is not None:
                 add_text(text)
-            elif (tag := node.tag) not in SPECIAL or self._is_entered(node, tag or ""):
+            elif (kind := KINDS.get(tag := node.tag or "", 0)) < UNDRAWN or self._opens(node, kind):
                 outside, url, attributes = style, None, node.attributes
                 cascade = cascades.get(node.mem_id, ()) if cascades else ()
-                if tag == "table" and is_quirky and style.visibility:
-                    cascade = (_QUIRKS, *cascade)
-                if tag in SPECIAL or (attributes and not TELLING.isdisjoint(attributes)):
-                    url = attributes.get("action" if tag == "form" else "href")
-                    style = self._telling(style, tag or "", attributes, cascade)
-                elif (inline := attributes.get("style")) or cascade:
-                    key = style, tag, inline, cascade
-                    style = styles.get(key) or self._restyled(key, style, tag, (), cascade, inline)
-                if style is not outside:
+                if attributes or cascade or kind > CELL:
+                    if kind == TABLE and is_quirky and style.visibility:
+                        cascade = (_QUIRKS, *cascade)
+                    if kind > TABLE or not TELLING.isdisjoint(attributes):
+                        url = attributes.get("action" if tag == "form" else "href")
+                        style = self._telling(style, tag, attributes, cascade)
+                    elif (inline := attributes.get("style")) or cascade:
+                        key = style, tag, inline, cascade, ()
+                        style = styles.get(key) or self._restyled(key)
                     if style.visibility is not outside.visibility:
                         hidden.append(" ")
                         add_text = adders[style.visibility]
+                is_block = kind and (kind <= TABLE or tag in BLOCKS)
                 if style.removed:
                     url, is_block = None, False
-                elif is_block := tag in BLOCKS:
+                elif is_block:
                     visible.append(BREAK)
-                    if tag == "td":
+                    if kind == CELL:
                         cells.append((node, style))
-                stack.append((node, outside, is_block, url, len(visible)))
-                node = node.first_child
-                continue
+                if (child := node.first_child) is not None or url or style is not outside:
+                    stack.append((node, outside, is_block, url, len(visible)))
+                    node = child
+                    continue
+                if is_block:
+                    visible.append(BREAK)
             node = node.next
         else:
             self._budget.left = 0
@@ -110,9 +117,10 @@ class Drawing:
             self._doubts.append(len(self._visible))
         self._visible.append(text)
 
-    def _is_entered(self, node: LexborNode, tag: str) -> bool:
-        if tag not in elements.METADATA:
-            return tag not in elements.NEVER_DRAWN
+    def _opens(self, node: LexborNode, kind: int) -> bool:
+        """Whether CSS may show an element that is not drawn otherwise."""
+        if kind == elements.NEVER_DRAWN:
+            return False
         cascade = self._sheets.cascades.get(node.mem_id, ())
         displays = (v for _, declared in cascade for name, v, _ in declared if name == "display")
         return "style" in node.attrs or any(display != "none" for display in displays)
@@ -127,40 +135,34 @@ class Drawing:
                 self._page.remote_pictures += 1
         if tag == "img" and "data:" not in (attributes.get("style") or ""):
             return parent  # it has no text to style
-        own, inline = elements.presentation(tag, attributes), attributes.get("style")
-        key = parent, tag, inline, cascade, own
-        style = self._styles.get(key) or self._restyled(key, parent, tag, own, cascade, inline)
-        is_open = tag == "details" and "open" in attributes
-        is_doubtful = (tag in elements.DOUBTFUL and not is_open) or tag in elements.METADATA
-        return in_doubt(style) if is_doubtful else style
+        key = parent, tag, attributes.get("style"), cascade, elements.presentation(tag, attributes)
+        style = self._styles.get(key) or self._restyled(key)
+        if tag in elements.DOUBTFUL and not (tag == "details" and "open" in attributes):
+            return in_doubt(style)
+        return style
 
-    def _restyled(
-        self,
-        key: tuple[object, ...],
-        parent: Style,
-        tag: str | None,
-        own: Declarations,
-        cascade: Cascade,
-        inline: str | None,
-    ) -> Style:
+    def _restyled(self, key: _StyleKey) -> Style:
         """A style that is new to this page."""
+        parent, tag, inline, cascade, own = key
         css = inline or ""
+        count = css.count(";")
+        if cascade:
+            count += sum([len(declared) for _, declared in cascade])
+        viewings = 3 if cascade or len(parent.viewings) > 1 else 1
+        self._budget.spend(_STEPS_PER_STYLE * viewings + count + len(parent.viewings[0].variables))
         if "data:" in css:
             self._data_uris.update(dict.fromkeys(_DATA_URI.findall(css)))
-        declarations = css.count(";") + sum(len(declared) for _, declared in cascade)
-        self._budget.spend((_STEPS_PER_STYLE + declarations) * (2 if cascade else 1))
         if not syntax.is_simple(css):
             css = syntax.plain(css, self._budget)
-        styled = _styled if len(css) + 20 * declarations < _LONGEST_CACHED else _styled.__wrapped__
-        style = styled(parent, DISPLAYS.get(tag or "", "inline"), own, cascade, css)
-        self._styles[key] = style
+        styled = _styled if len(css) + 20 * count < _LONGEST_CACHED else _styled.__wrapped__
+        style = self._styles[key] = styled(parent, DISPLAYS.get(tag, "inline"), own, cascade, css)
         return style
 
     def _add_link(self, url: str, text_start: int) -> None:
-        self._budget.spend(_STEPS_PER_LINK)
         pieces = self._visible[text_start : text_start + _LABEL_PIECES]
-        text = "".join([piece[:_LABEL_CHARACTERS] for piece in pieces])[:_LABEL_CHARACTERS]
-        label = " ".join(text.replace(BREAK, " ").split())
+        text = "".join(pieces)
+        self._budget.spend(_STEPS_PER_LINK + len(text) / 4000)
+        label = " ".join(text[:_LABEL_CHARACTERS].replace(BREAK, " ").split())
         self._page.links.append(Link(url.strip()[: limits.FIELD_BYTES], label))
 
     def _links_in_cells(self) -> list[str]:
@@ -185,10 +187,8 @@ def _span(cell: LexborNode) -> int:
 @lru_cache(maxsize=8192)
 def _styled(parent: Style, display: str, own: Declarations, cascade: Cascade, css: str) -> Style:
     inline = syntax.declarations(css.partition("{")[0])
-    if not cascade:
-        style = (
-            cascaded(parent, display, ((media.ALWAYS, own + inline),)) if own or inline else parent
-        )
-    else:
+    if cascade or len(css) > _LONGEST_CACHED:
         style = cascaded(parent, display, ((media.ALWAYS, own), *cascade, (media.ALWAYS, inline)))
+    else:
+        style = declared_on(parent, display, own + inline) if own or inline else parent
     return in_doubt(style) if "{" in css else style  # programs differ on where a block ends

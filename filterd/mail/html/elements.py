@@ -11,15 +11,22 @@ BLOCKS = frozenset(
     "textarea th tr ul details summary dialog".split()
 )
 # Their text is not the message's, hidden or not, unless CSS is made to show it.
-METADATA = frozenset(("head", "script", "style", "title"))
-NEVER_DRAWN = frozenset(("template", "iframe", "-comment"))
+_METADATA = frozenset(("head", "script", "style", "title"))
 # Drawn by some clients and not by others, only in part, or only after a click.
-DOUBTFUL = frozenset(
+DOUBTFUL = _METADATA | frozenset(
     "noscript noembed noframes object video audio canvas meter progress svg math select "
     "textarea details".split()
 )
-_UNDISPLAYED = METADATA | {"datalist", "rp", "dialog"}
-SPECIAL = NEVER_DRAWN | DOUBTFUL | _UNDISPLAYED
+_UNDISPLAYED = _METADATA | {"datalist", "rp", "dialog"}
+# One look-up tells the walk how much care a tag needs, in rising order. Most inline tags need none.
+BLOCK, CELL, TABLE, SPECIAL, UNDRAWN, NEVER_DRAWN = range(1, 7)
+KINDS = (
+    dict.fromkeys(BLOCKS, BLOCK)
+    | {"td": CELL, "table": TABLE}
+    | dict.fromkeys(DOUBTFUL | _UNDISPLAYED, SPECIAL)
+    | dict.fromkeys(_METADATA, UNDRAWN)
+    | dict.fromkeys(("template", "iframe", "-comment"), NEVER_DRAWN)
+)
 TELLING = frozenset("href action src hidden popover color bgcolor background text size".split())
 _TABLE_PARTS = frozenset("table thead tbody tfoot tr td th".split())
 _PAINTED = _TABLE_PARTS | {"body", "marquee"}

@@ -3,6 +3,7 @@
 A browser drops a declaration that is not valid, and an earlier one then stands.
 """
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
@@ -33,6 +34,8 @@ EFFECTS = frozenset(
     "mix-blend-mode animation animation-name -webkit-animation content-visibility contain "
     "font-size-adjust -webkit-text-security -webkit-line-clamp all".split()
 )
+NEAR, NARROW = 100.0, 40.0  # in pixels: a shift too small to hide anything, and a box that can
+_SMALL = re.compile(r"(?:(?:[0-9]?+[0-9](?:\.[0-9]++)?+(?:p[xt])?+|[0-3]?+\.?+[0-9]?+r?+em|auto) *+)++")
 _NO_EFFECT = frozenset(("none", "auto", "normal", "visible", "1", "100%", ""))
 
 
@@ -169,3 +172,16 @@ def longhands(name: str, value: str) -> Longhands:
         return dict.fromkeys(_SHORTHANDS.get(name, (name,)), _GLOBAL[value])
     words = values.words(value)
     return _READERS[name](name, words) if words and name in _READERS else {}
+
+
+def simplified(name: str, value: str) -> str | None:
+    """One value for all that come to the same, or None if it is idle, so that styles recur."""
+    if name.startswith(("margin", "letter-spacing")) and _SMALL.fullmatch(value):
+        return None
+    if name in ("width", "max-width", "height", "line-height"):
+        size = values.length(value)
+        if isinstance(size, Length) and (pixels := size.pixels(values.NORMAL_FONT)) > 1:
+            if name == "height" and size.unit != "%":
+                return "2px"
+            return "auto" if pixels > NARROW or name == "line-height" else value
+    return value

@@ -4,11 +4,12 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from operator import itemgetter, sub
 from typing import NamedTuple
 
 from filterd.mail.html import values
 from filterd.mail.html.media import ALWAYS, VIEWINGS
-from filterd.mail.html.properties import EFFECTS, INHERIT, INITIAL, SIDES, Longhands, longhands
+from filterd.mail.html.properties import EFFECTS, INHERIT, INITIAL, NARROW, NEAR, SIDES, Longhands, longhands
 from filterd.mail.html.syntax import Declarations
 from filterd.mail.html.values import BLACK, NORMAL_FONT, UNKNOWN, WHITE, Colour, Length
 
@@ -18,8 +19,7 @@ Cascade = tuple[tuple[int, Declarations], ...]
 _SMALLEST_LEGIBLE_FONT, _SMALLEST_SURE_FONT = 3.0, 5.0
 _LEAST_CONTRAST, _LEAST_SURE_CONTRAST = 24, 48  # summed over red, green and blue
 _LEAST_OPACITY = 0.05
-_OFF_SCREEN, _NEAR = 900.0, 100.0
-_NARROW = 40.0
+_OFF_SCREEN = 900.0
 _MOST_VARIABLES = 200
 _VARIABLE = re.compile(r"var\(\s*+(--[^\s,()]*+)\s*+(?:,((?:[^()]++|\([^()]*+\))*+))?+\)", re.I)
 _NOTHING_LEFT = re.compile(
@@ -27,6 +27,8 @@ _NOTHING_LEFT = re.compile(
 )
 _OFFSETS = frozenset({*SIDES, *(f"margin-{side}" for side in SIDES), "text-indent", "position"})
 _SPACINGS = frozenset(("letter-spacing", "word-spacing"))
+_BOX_PROPERTIES = _OFFSETS | _SPACINGS | EFFECTS | {"overflow-x", "overflow-y"}
+_IS_IMPORTANT = itemgetter(2)
 _BOXES = frozenset(("block", "inline-block", "flex", "inline-flex", "grid", "flow-root"))
 
 
@@ -69,21 +71,36 @@ def _style(viewings: tuple[Computed, ...]) -> Style:
     return Style(viewings, visibility, all(viewing.removed for viewing in viewings))
 
 
+@lru_cache(maxsize=8192)
+def declared_on(parent: Style, display: str, declared: Declarations) -> Style:
+    """The usual case, where no declaration has a condition."""
+    return _merged([_compute(outer, display, declared) for outer in parent.viewings])
+
+
 def cascaded(parent: Style, display: str, cascade: Cascade) -> Style:
     """`display` is the element's own, which the cascade may change."""
-    if len(parent.viewings) == 1 and all(mask == ALWAYS for mask, _ in cascade):
-        declared = cascade[0][1] if len(cascade) == 1 else tuple(d for _, ds in cascade for d in ds)
-        return _style((_compute(parent.viewings[0], display, declared),))
+    if all(mask == ALWAYS for mask, _ in cascade):
+        declared = tuple(d for _, lot in cascade for d in lot)
+        apply = declared_on if len(declared) < 100 else declared_on.__wrapped__
+        return apply(parent, display, declared)
     inherited = parent.viewings * (VIEWINGS // len(parent.viewings))
-    cases = [
-        (outer, tuple(d for mask, declared in cascade if mask >> n & 1 for d in declared))
-        for n, outer in enumerate(inherited)
-    ]
-    results = {case: _compute(case[0], display, case[1]) for case in set(cases)}
-    viewings = tuple(results[case] for case in cases)
-    return _style(viewings[:1] if len(set(viewings)) == 1 else viewings)
+    conditions = {mask for mask, _ in cascade}
+    results: dict[object, Computed] = {}
+    viewings = []
+    for n, outer in enumerate(inherited):
+        if (case := (id(outer), *[mask >> n & 1 for mask in conditions])) not in results:
+            declared = tuple(d for mask, lot in cascade if mask >> n & 1 for d in lot)
+            results[case] = _compute(outer, display, declared)
+        viewings.append(results[case])
+    return _merged(viewings)
 
 
+def _merged(viewings: list[Computed]) -> Style:
+    is_uniform = viewings.count(viewings[0]) == len(viewings)
+    return _style((viewings[0],) if is_uniform else tuple(viewings))
+
+
+@lru_cache(maxsize=1024)
 def in_doubt(style: Style) -> Style:
     return _style(tuple(viewing._replace(unsure=True) for viewing in style.viewings))
 
@@ -100,7 +117,9 @@ def _compute(parent: Computed, display: str, declared: Declarations) -> Computed
     if display == "none" or (opacity <= _LEAST_OPACITY and display != "contents"):
         return _REMOVED
     font_size = _font_size(get("font-size", INHERIT), parent.font_size)
-    box = _box(style, display, font_size or NORMAL_FONT)
+    box = Visibility.SHOWN
+    if not _BOX_PROPERTIES.isdisjoint(style):
+        box = _box(style, display, font_size or NORMAL_FONT)
     unsure = parent.unsure or box is Visibility.DOUBTFUL or own is UNKNOWN
     out_of_sight = parent.out_of_sight or box is Visibility.HIDDEN
     if parent.out_of_sight and _may_come_back(style):
@@ -124,7 +143,7 @@ def _specified(
     declared: Declarations, variables: tuple[tuple[str, str], ...]
 ) -> tuple[Longhands, tuple[tuple[str, str], ...]]:
     style: Longhands = {}
-    ordered = sorted(declared, key=lambda declaration: declaration[2])
+    ordered = sorted(declared, key=_IS_IMPORTANT)
     if own := [(name, value) for name, value, _ in ordered if name[1] == "-"]:
         variables = tuple(dict((*variables, *own)).items())[-_MOST_VARIABLES:]
     for name, value, _ in ordered:
@@ -193,7 +212,7 @@ def _box(style: Longhands, display: str, font_size: float) -> Visibility:
             is_gone = is_gone and _NOTHING_LEFT.fullmatch(style[name]) is not None
             found = max(found, Visibility.HIDDEN if is_gone else Visibility.DOUBTFUL)
     for name in _SPACINGS.intersection(style):
-        if not -font_size / 4 < _pixels(style[name], font_size) < _NEAR:
+        if not -font_size / 4 < _pixels(style[name], font_size) < NEAR:
             found = max(found, Visibility.DOUBTFUL)
     return found
 
@@ -216,7 +235,7 @@ def _clipping(style: Longhands, font_size: float, is_box: bool) -> Visibility:
         if pixels <= 1 and is_box and not _pixels(style.get(f"min-{side}", INITIAL), font_size):
             return Visibility.HIDDEN
         # A box of any fixed height can be filled so that the rest falls out of it.
-        if not pixels > _NARROW or (side == "height" and size.unit != "%"):
+        if not pixels > NARROW or (side == "height" and size.unit != "%"):
             found = Visibility.DOUBTFUL
     return found
 
@@ -228,9 +247,9 @@ def _displacement(style: Longhands, font_size: float) -> Visibility:
         if name == "position" or (name in SIDES and not is_positioned):
             continue
         pixels = _pixels(style[name], font_size)
-        if name in ("left", "top") and pixels <= -_OFF_SCREEN * 2:
+        if name in ("left", "top") and pixels <= -_OFF_SCREEN:
             return Visibility.HIDDEN
-        if not -_NEAR < pixels < _OFF_SCREEN:
+        if not -NEAR < pixels < _OFF_SCREEN:
             found = Visibility.DOUBTFUL
     return found
 
@@ -265,7 +284,7 @@ def _visibility(text: Computed) -> Visibility:
 
 
 def _contrast(colour: Colour, background: Colour) -> float:
-    return colour[3] * sum(abs(colour[n] - background[n]) for n in range(3))
+    return colour[3] * sum(map(abs, map(sub, colour[:3], background)))
 
 
 _REMOVED = Computed(removed=True)

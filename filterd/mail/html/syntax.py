@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import tinycss2
 
 from filterd.mail.html.budget import Budget
-from filterd.mail.html.properties import PROPERTIES
+from filterd.mail.html.properties import PROPERTIES, simplified
 
 # Name, value, and whether it is !important.
 Declarations = tuple[tuple[str, str, bool], ...]
@@ -30,6 +30,8 @@ _ADDRESS = re.compile(r"""\((?<=[uU][rR][lL]\()(?:[^"'()\\]*+|"[^"\\\n]*+"|'[^'\
 _WORD = re.compile(r"[a-zA-Z0-9]{2,}+")
 _NOT_SIMPLE = re.compile(r"""["'(\[\\/]""")
 _STRUCTURE = str.maketrans(dict.fromkeys('{};"\\\n\r\f', " "))
+_END = re.compile(r"(?<!\\)[{};]")
+_ENDLESS_NUMBER = re.compile(r"(\d{99})\d++")
 _BRACE = re.compile(r"([{}])")
 _BRACKETS = {"() block": "()", "[] block": "[]", "{} block": "{}", "function": "()"}
 
@@ -42,29 +44,38 @@ class Block(NamedTuple):
 def plain(css: str, budget: Budget) -> str:
     """The same CSS without comments, escapes, or braces and semicolons inside other things."""
     pieces, position = [], 0
-    while (found := _PLAIN.match(css, position)) and found.end() < len(css):
+    while (found := _PLAIN.match(css, position)) and (stop := found.end()) < len(css):
         budget.spend(2)
-        pieces.append(found[0])
-        if skipped := _ADDRESS.match(css, found.end()):
-            pieces.append("()")
-        elif skipped := _COMMENT.match(css, found.end()):
-            before = css[found.end() - 1 : found.end()]
-            after = css[skipped.end() : skipped.end() + 1]
-            pieces.append(" " if before.isalnum() and after.isalnum() else "")
+        if skipped := _ADDRESS.match(css, stop):
+            pieces += found[0], "()"
+            position = skipped.end()
+        elif skipped := _COMMENT.match(css, stop):
+            position = skipped.end()
+            is_gap = css[stop - 1 : stop].isalnum() and css[position : position + 1].isalnum()
+            pieces += found[0], " " * is_gap
         else:
-            return _rewritten(css, budget)
-        position = skipped.end()
+            start = position + max(map(found[0].rfind, "{};")) + 1
+            pieces.append(css[position:start])
+            position = end.start() if (end := _END.search(css, stop)) else len(css)
+            tokens = _tokens(css[start:position] + ";", budget)
+            if tokens[-1:] == [";"]:
+                tokens.pop()
+            else:  # the piece left a string or a bracket open
+                tokens, position = _tokens(css[start:], budget), len(css)
+            pieces += _written(tokens, 0, is_inside=False)
     return "".join(pieces) + css[position:]
 
 
-def _rewritten(css: str, budget: Budget) -> str:
-    budget.spend(len(css) / 10)
+def is_simple(css: str) -> bool:
+    """A quick proof, for most style attributes, that they are plain already."""
+    return not _NOT_SIMPLE.search(css)
+
+
+def _tokens(css: str, budget: Budget) -> list[Any]:
+    budget.spend(10 + len(css) / 10)
     budget.spend(_STEPS_PER_TOKEN * len(_WORD.sub("x", css)))
-    try:
-        tokens = tinycss2.parse_component_value_list(css, skip_comments=True)
-    except ValueError:  # a number too long for int()
-        return _rewritten(re.sub(r"(\d{99})\d++", r"\1", css), budget)
-    return "".join(_written(tokens, 0, is_inside=False))
+    css = _ENDLESS_NUMBER.sub(r"\1", css)  # which int() would refuse
+    return list(tinycss2.parse_component_value_list(css, skip_comments=True))
 
 
 def _written(tokens: list[Any], depth: int, *, is_inside: bool) -> Iterator[str]:
@@ -109,7 +120,7 @@ def declarations(css: str) -> Declarations:
     return tuple(filter(None, found))
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=16384)
 def _declaration(css: str) -> tuple[str, str, bool] | None:
     name, _, value = css.partition(":")
     if not (name := name.strip(SPACE)).startswith("--"):
@@ -123,7 +134,8 @@ def _declaration(css: str) -> tuple[str, str, bool] | None:
     value = value.strip(SPACE)
     if len(value) > _LONGEST_VALUE and name != "content":
         value = "url()" if "url(" in value else "unknown()"
-    return name, value, bool(bang)
+    kept = simplified(name, value)
+    return None if kept is None else (name, kept, bool(bang))
 
 
 def blocks(sheet: str) -> Iterator[Block]:
@@ -145,8 +157,3 @@ def blocks(sheet: str) -> Iterator[Block]:
             preludes.append(prelude.strip(SPACE))
         elif preludes:
             preludes.pop()
-
-
-def is_simple(css: str) -> bool:
-    """A quick proof, for most style attributes, that they are plain already."""
-    return not _NOT_SIMPLE.search(css)

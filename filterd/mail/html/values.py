@@ -51,6 +51,8 @@ def colour(word: str) -> Colour | str | None:
     """None for what is no colour at all."""
     if word == "currentcolor":
         return word
+    if len(word) == 7 and word[0] == "#" and _HEX.fullmatch(word, 1):  # as most are
+        return int(word[1:3], 16), int(word[3:5], 16), int(word[5:], 16), 1
     try:
         parsed = color4.parse_color(word) if word.count("(") < 2 else None
         if parsed is None:
