@@ -10,7 +10,16 @@ from selectolax.lexbor import LexborNode
 from filterd.mail import drawn_codes, limits
 from filterd.mail.html import elements, media, syntax
 from filterd.mail.html.budget import Budget, OverBudgetError
-from filterd.mail.html.elements import BLOCKS, CELL, DISPLAYS, KINDS, TABLE, TELLING, UNDRAWN, Attributes
+from filterd.mail.html.elements import (
+    BLOCKS,
+    CELL,
+    DISPLAYS,
+    KINDS,
+    TABLE,
+    TELLING,
+    UNDRAWN,
+    Attributes,
+)
 from filterd.mail.html.page import BREAK, Link, Page, tidy
 from filterd.mail.html.sheets import Sheets
 from filterd.mail.html.style import PLAIN, Cascade, Style, cascaded, declared_on, in_doubt

@@ -26,8 +26,17 @@ _STEPS_PER_TOKEN = 1.5
 
 _FORMATTING = frozenset(b"a b big code em font i nobr s small strike strong tt u".split())
 _VOID = frozenset(b"area base br col embed hr img input link meta param source track wbr".split())
-_RAW = b"style script title textarea xmp iframe noembed noframes".split()
-_RAW_END = {name: re.compile(rb"</%b[\t\n\f\r />]" % name, re.I) for name in _RAW}
+# Elements that need no end tag, and the tags that then close them.
+_CLOSED_BY = {
+    b"p": b"p li".split(),
+    b"li": b"li".split(),
+    b"td": b"td th tr /tr /table".split(),
+    b"th": b"td th tr /tr /table".split(),
+    b"tr": b"tr /table".split(),
+    b"option": b"option".split(),
+}
+RAW = b"style script title textarea xmp iframe noembed noframes".split()
+_RAW_END = {name: re.compile(rb"</%b[\t\n\f\r />]" % name, re.I) for name in RAW}
 _SEPARATORS = b"\t\n\f\r /\"'"
 
 
@@ -51,9 +60,10 @@ _UNCROWDED = _compile(
     % (_PLAIN_ATTRIBUTE, MOST_ATTRIBUTES)
 )
 _COPIED_TAG = _compile(
-    rb"<(?=[abcefhinstuABCEFHINSTU])(?i:a|b(?:ig|ody)?|code|em|font|html|i|nobr|s(?:mall|trike|trong)?"
-    rb"|tt|u)(?=[_/>])(?:%b)*+" % _ATTRIBUTE
+    rb"<(?=[abcefhinstuABCEFHINSTU])(?i:%b|body|html)(?=[_/>])(?:%b)*+"
+    % (b"|".join(sorted(_FORMATTING)), _ATTRIBUTE)
 )
+TAG = _compile(rb"</?[a-zA-Z][^_/>]*+(?:%b)*+[_/]*+>?+" % _ATTRIBUTE).pattern
 
 
 class Bounded(NamedTuple):
@@ -66,6 +76,7 @@ def within_limits(source: bytes, budget: Budget) -> Bounded:
     searches = min(_SEARCHES_PER_BYTE * len(source), _MOST_SEARCHES)
     copies = min(_COPIES_PER_BYTE * len(source), _MOST_COPIES)
     if _is_cheap(source, searches, copies):
+        budget.spend(len(source) / 50)
         return Bounded(source)
     return _Rewriter(searches, copies).rewrite(source, budget)
 
@@ -129,6 +140,7 @@ class _Rewriter:
             if name is None:
                 continue
             name = name.lower().replace(b"<", b"-")
+            self._imply_ends(slash + name)
             if slash:
                 self._end(name)
                 continue
@@ -138,6 +150,10 @@ class _Rewriter:
                 position = self._raw_text(name, source, position)
         budget.spend(tokens * _STEPS_PER_TOKEN)
         return Bounded(b"".join(self._pieces), source[position:], self._is_altered)
+
+    def _imply_ends(self, tag: bytes) -> None:
+        while self._open and not self._foreign and tag in _CLOSED_BY.get(self._open[-1][0], ()):
+            self._open.pop()
 
     def _start(self, name: bytes, tag: bytes) -> None:
         if name in (b"html", b"body"):

@@ -18,7 +18,7 @@ ALWAYS, NEVER, PERHAPS = (1 << VIEWINGS) - 1, 0, IF_HIDING | IF_SHOWING
 _WIDTH_IF_UNSURE = 1107
 _LONGEST_QUERY = 1000
 _TERM = re.compile(r"\([^()]*+\)|[^\s()]++|[()]")
-_WIDTH = re.compile(r"\((min-|max-|)(?:device-)?width(:|[<>]=?)([^<>]++)\)")
+_WIDTH = re.compile(r"\((min-|max-|)(?:device-)?width(:|[<>]=?)([^<>)]++)\)")
 _COMPARISONS = {"min-:": operator.ge, "max-:": operator.le, ":": operator.eq}
 _COMPARISONS |= {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _SCHEMES = {"(prefers-color-scheme:dark)": _DARK, "(prefers-color-scheme:light)": ALWAYS ^ _DARK}

@@ -35,7 +35,9 @@ EFFECTS = frozenset(
     "font-size-adjust -webkit-text-security -webkit-line-clamp all".split()
 )
 NEAR, NARROW = 100.0, 40.0  # in pixels: a shift too small to hide anything, and a box that can
-_SMALL = re.compile(r"(?:(?:[0-9]?+[0-9](?:\.[0-9]++)?+(?:p[xt])?+|[0-3]?+\.?+[0-9]?+r?+em|auto) *+)++")
+_SMALL = re.compile(
+    r"(?:(?:[0-9]?+[0-9](?:\.[0-9]++)?+(?:p[xt])?+|[0-3]?+\.?+[0-9]?+r?+em|auto) *+)++"
+)
 _NO_EFFECT = frozenset(("none", "auto", "normal", "visible", "1", "100%", ""))
 
 

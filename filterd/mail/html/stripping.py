@@ -7,14 +7,15 @@ from itertools import islice
 from selectolax.lexbor import LexborHTMLParser
 
 from filterd.mail import limits
-from filterd.mail.html.markup import COMMENT
+from filterd.mail.html.markup import RAW, TAG
 from filterd.mail.html.page import Link, tidy
 
-_UNSHOWN = (
-    rb"<(?i:style)\b(?:[^<]++|<(?!/(?i:style)))*+|<(?i:script)\b(?:[^<]++|<(?!/(?i:script)))*+"
-)
+# Whether the parser would be inside a style or a comment cannot be told here, so each ends early
+# rather than late: a style at any tag, and a comment at an end tag that could have made it text.
+_CODE = rb"<(?i:style|script)\b(?:[^<]++|<(?!/?[a-zA-Z]))*+"
+_COMMENT = rb"<!(?=--)(?:[^<-]++|-(?!-!?>)|<(?!/(?i:%b)))*+(?:--!?>)?+" % b"|".join(RAW)
 # A run of markup goes in one match, so that empty elements do not use up the matches.
-_MARKUP = re.compile(rb"(?:(?:%b|%b|</?[a-zA-Z][^>]*+>?+)\s*+)++" % (_UNSHOWN, COMMENT))
+_MARKUP = re.compile(rb"(?:(?:%b|%b|%b|<[!?][^<>]*+>)\s*+)++" % (_CODE, _COMMENT, TAG))
 _HREF = re.compile(rb"""=(?<=(?i:href)=)\s*+["']?+([^\s"'<>]{1,2000}+)""")
 _ENDLESS_NUMBER = re.compile(r"&#\d{100,}+")
 _MOST_RUNS = 200_000

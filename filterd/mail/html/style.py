@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 from filterd.mail.html import values
 from filterd.mail.html.media import ALWAYS, VIEWINGS
-from filterd.mail.html.properties import EFFECTS, INHERIT, INITIAL, NARROW, NEAR, SIDES, Longhands, longhands
+from filterd.mail.html.properties import (
+    EFFECTS,
+    INHERIT,
+    INITIAL,
+    NARROW,
+    NEAR,
+    SIDES,
+    Longhands,
+    longhands,
+)
 from filterd.mail.html.syntax import Declarations
 from filterd.mail.html.values import BLACK, NORMAL_FONT, UNKNOWN, WHITE, Colour, Length
 
@@ -57,7 +66,7 @@ class Computed(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Style:
-    """These are cache keys for every element, so they hash by identity, and equal ones are shared."""
+    """A cache key for every element, so it hashes by identity, and equal ones are shared."""
 
     viewings: tuple[Computed, ...]  # just one, if they are all alike
     visibility: Visibility

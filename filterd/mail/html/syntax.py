@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import tinycss2
+import tinycss2  # type: ignore[import-untyped]
 
 from filterd.mail.html.budget import Budget
 from filterd.mail.html.properties import PROPERTIES, simplified
@@ -43,7 +43,8 @@ class Block(NamedTuple):
 
 def plain(css: str, budget: Budget) -> str:
     """The same CSS without comments, escapes, or braces and semicolons inside other things."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     while (found := _PLAIN.match(css, position)) and (stop := found.end()) < len(css):
         budget.spend(2)
         if skipped := _ADDRESS.match(css, stop):
@@ -83,7 +84,8 @@ def _written(tokens: list[Any], depth: int, *, is_inside: bool) -> Iterator[str]
     for token in tokens:
         kind = token.type
         if kind in _BRACKETS:
-            opening, closing = _BRACKETS["() block" if is_inside and kind[0] == "{" else kind]
+            pair = _BRACKETS["() block" if is_inside and kind[0] == "{" else kind]
+            opening, closing = pair[0], pair[1]
             is_call = kind == "function"
             yield (_name(token.name) if is_call else "") + opening
             if depth < _DEEPEST:
@@ -100,6 +102,8 @@ def _written(tokens: list[Any], depth: int, *, is_inside: bool) -> Iterator[str]
             yield f'"{token.value.translate(_STRUCTURE)}"'
         elif kind == "url":
             yield "url()"
+        elif kind == "error" and token.kind == "}" and not depth:
+            yield "}"  # of a block that began before these tokens
         elif kind == "error" or (is_inside and token == ";"):
             yield "?"
         else:
@@ -123,9 +127,10 @@ def declarations(css: str) -> Declarations:
 @lru_cache(maxsize=16384)
 def _declaration(css: str) -> tuple[str, str, bool] | None:
     name, _, value = css.partition(":")
-    if not (name := name.strip(SPACE)).startswith("--"):
-        if not name.isascii() or (name := name.lower()) not in PROPERTIES:
-            return None
+    if not (name := name.strip(SPACE)).startswith("--") and (
+        not name.isascii() or (name := name.lower()) not in PROPERTIES
+    ):
+        return None
     value, bang, flag = value.rpartition("!") if "!" in value else (value, "", "")
     if bang and flag.strip(SPACE).lower() != "important":
         if name != "content":
@@ -150,9 +155,7 @@ def blocks(sheet: str) -> Iterator[Block]:
             if not preludes:
                 prelude = prelude.replace("<!--", "").replace("-->", "")
                 # Outside a rule, a semicolon ends only an at-rule. It spoils any selector.
-                if body and not body.rpartition(";")[2].replace("<!--", "").lstrip().startswith(
-                    "@"
-                ):
+                if ";" in text and "@" not in body.rpartition(";")[2]:
                     prelude = "?"
             preludes.append(prelude.strip(SPACE))
         elif preludes:

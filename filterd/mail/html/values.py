@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from tinycss2 import color4
+from tinycss2 import color4  # type: ignore[import-untyped]
 
 Colour = tuple[float, float, float, float]  # red, green and blue up to 255, and alpha up to 1
 

@@ -1,0 +1,230 @@
+import time
+from itertools import zip_longest
+
+import numpy as np
+import pytest
+import zxingcpp
+
+from filterd.mail import drawn_codes, limits
+from filterd.mail.html import Budget, render, without_tags
+
+URL = "https://login.example/qr"
+
+
+def page(source):
+    return render(source.encode(), b"utf-8")
+
+
+def reading(source):
+    read = page(f"<p>shown</p>{source}")
+    assert not read.anomalies
+    return read.text, read.sure_text, read.hidden_text
+
+
+def styled(css):
+    return f'<div style="{css}">word</div>'
+
+
+def ruled(css):
+    return f'<style>{css}</style><div id="a"><i class="b">word</i><u></u></div>'
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<dialog>word</dialog>",
+        "<datalist>word</datalist>",
+        "<div popover>word</div>",
+        '<table bgcolor="chucknorris"><td><font color="#c00000">word</font></table>',
+        styled("display:none;display:shown"),
+        styled("DISPLAY:/**/none"),
+        styled(r"d\69splay:n\6f ne"),
+        styled("font-family:'a;b';display:none"),
+        styled("font:bold 1px/20px serif"),
+        styled("color:hsl(0 0% 100%)"),
+        styled("color:rgba(0,0,0,0.01)"),
+        styled("transform:scale(0)"),
+        styled("--a:none;display:var(--a)"),
+        styled("display:var(--missing, none)"),
+        '<div style="opacity:.2"><div style="opacity:20%">word</div></div>',
+        ruled("i:first-child{display:none}"),
+        ruled("#a>:nth-last-child(2){display:none}"),
+        ruled("html body p ~ div i{display:none}"),
+        ruled("style + div > i:not(.c){display:none}"),
+        ruled("@media all{i{display:none}}"),
+        ruled("@media only screen and (min-width:1px){i{display:none}}"),
+        ruled("@import 'a;b';<!-- i{display:none} -->"),
+        ruled(r".\62 {display:none}"),
+        ruled("#a i{display:none} .b{display:inline}"),
+        ruled("p{font-family:'}'} i{display:none"),
+    ],
+)
+def test_hidden(source):
+    assert reading(source) == ("shown", None, "word")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<dialog open>word</dialog>",
+        "<details open>word</details>",
+        '<div color="white">word</div>',
+        '<div hidden style="display:block">word</div>',
+        '<div style="font-size:0"><p style="font-size:14px">word</p></div>',
+        "<style>body table td{background:#036}</style><table><td style='color:#fff'>word</table>",
+        styled("font-family:';display:none;'"),
+        styled("a:(;display:none;)"),
+        styled("dis/**/play:none"),
+        styled("display:none !nonsense"),
+        styled("font:0"),
+        ruled("i{display:none}@media all{i{display:inline}}"),
+        ruled("i{color:#fff}@media screen{div{background:#036}}"),
+        ruled("@media print{i{display:none}}"),
+        ruled("@media (max-width:1px){i{display:none}}"),
+        ruled("i:last-child, p > i, u + i, i:hover{display:none}"),
+        ruled("p{};i{display:none}"),
+    ],
+)
+def test_shown(source):
+    assert reading(source) == ("shown\nword", None, "")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<noembed>word</noembed>",
+        "<noframes>word</noframes>",
+        "<noscript>word</noscript>",
+        "<details>word</details>",
+        "<title style='display:block'>word</title>",
+        '<span style="height:0;overflow:hidden">word</span>',
+        '<div style="font-size:0"><table><td>word</table></div>',
+        '<div style="position:relative;left:-999px"><p style="margin-left:999px">word</div>',
+        styled("font-size:calc(1px - 1px)"),
+        styled("position:absolute;clip:rect(0,0,0,0)"),
+        styled("transform:translateX(-200vw)"),
+        styled("margin:0 0 0 -9999px"),
+        styled("background:#000"),
+        styled("color:#fff;background:url(a.png)"),
+        ruled("@media (max-width:600px){i{display:none}}"),
+        ruled("i{display:none}@media (max-width:600px){i{display:inline}}"),
+        ruled("@supports (a:b){i{display:none}}@supports not (a:b){i{display:inline}}"),
+        ruled("div:has(> i){display:none}"),
+        ruled("#a{i{display:none}}"),
+        "<style>p::after{content:'word'}</style>",
+    ],
+)
+def test_doubtful(source):
+    assert reading(source) == ("shown\nword", "shown", "")
+
+
+@pytest.mark.parametrize(
+    ("label", "data", "text"), [(b"Shift_JIS", b"\x87\x40", "①"), (b"ISO-8859-1", b"\x80", "€")]
+)
+@pytest.mark.parametrize("read", [render, without_tags])
+def test_a_page_may_name_its_own_charset(read, label, data, text):
+    source = b'<!-- <meta charset="koi8-r"> --><meta charset="%b">%b' % (label, data)
+    assert read(source, b"").text == read(data, label).text == text
+
+
+CROWDED = "<p " + " ".join(f"a{n}" for n in range(30_000)) + ">"
+
+
+@pytest.mark.parametrize(
+    "filler",
+    [f"<!--{'<' * 50_000}-->", f"<!--{CROWDED}-->", "<!---->" * 50_000, "<b></b>" * 5000],
+    ids=["brackets", "crowded tag", "comments", "empty elements"],
+)
+def test_filler_uses_up_no_room(filler):
+    assert reading(f"{filler}<i hidden>secret</i>word") == ("shown\nword", None, "secret")
+
+
+COSTLY = {
+    "long attribute": '<p><b title="' + "x" * 100_000 + '">' + "<p> " * 19_000,
+    "reopened": "<p>" + "".join(f"<b id={n}>" for n in range(700)) + "<p> " * 700,
+    "reopened in svg": "<svg><style><p>"
+    + "".join(f"<b id={n}>" for n in range(999))
+    + "<p> " * 999,
+    "deep": "<style>" + "q div{color:red}" * 30 + "</style>" + "<div>" * 19_990,
+    "crowded": CROWDED,
+    "empty elements": "<i></i>" * 40_000,
+    "sheet": "<style>" + "\\a{color:red}" * 70_000 + "</style>",
+    "selectors": "<style>" + "*{color:red}" * 5000 + "</style>" + "<p> " * 300,
+}
+
+
+@pytest.mark.parametrize("name", COSTLY)
+def test_past_a_limit_the_rest_is_still_read(name):
+    start = time.process_time()
+    read = page(f'before {COSTLY[name]} <a href="{URL}">after</a>')
+    assert time.process_time() - start < 2
+    assert read.text.split() == ["before", "after"]
+    assert [link.url for link in read.links] == [URL]
+    assert {anomaly.test for anomaly in read.anomalies} == {"OVER_LIMIT"}
+
+
+def test_a_long_chain_of_selectors_in_deep_markup():
+    source = f"<style>q{' div' * 30}{{display:none}}</style>{'<div>' * 200}word"
+    assert reading(source) == ("shown\nword", None, "")
+
+
+def test_what_is_past_a_limit_is_doubtful():
+    read = page("before" + "<div>" * 20_000 + "after")
+    assert (read.text, read.sure_text) == ("before\nafter", "before")
+
+
+def test_parts_can_share_a_budget():
+    source, budget = b"<p>word" * 10_000, Budget(1_000_000)
+    pages = [render(source, b"utf-8", budget) for _ in range(30)]
+    assert (pages[0].sure_text, pages[-1].sure_text) == (None, "")
+    assert pages[-1].text.split() == ["word"] * 10_000
+
+
+def test_junk_links_do_not_crowd_out_the_real_one():
+    junk = "".join(f'<a href="https://junk.example/{n}">some words</a>' for n in range(600))
+    read = page(f'{junk}<a href="{URL}">go</a>')
+    assert (len(read.links), read.links[-1], read.anomalies) == (limits.LINKS, (URL, "go"), [])
+
+
+def test_every_picture_in_a_style_is_found():
+    pictures = [f"data:image/gif;base64,{n}" for n in range(120)]
+    css = "background:" + ",".join(f"url({picture})" for picture in pictures)
+    assert page(styled(css)).data_uris == pictures
+
+
+def modules():
+    code = zxingcpp.create_barcode(URL, zxingcpp.BarcodeFormat.QRCode)
+    return (np.array(zxingcpp.write_barcode_to_image(code)) < 128).tolist()
+
+
+def half_blocks(shades=" ▄▀█"):
+    rows = modules()
+    pairs = zip_longest(rows[::2], rows[1::2], fillvalue=[False] * len(rows))
+    return ["".join(shades[2 * a + b] for a, b in zip(*pair, strict=True)) for pair in pairs]
+
+
+def whole_blocks(dark, light):
+    return ["".join(dark if module else light for module in row) for row in modules()]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [half_blocks(), half_blocks("█▀▄ "), whole_blocks("██", "  "), whole_blocks("█", "░")],
+    ids=["halves", "inverted", "doubles", "singles"],
+)
+def test_a_code_of_block_characters(lines):
+    assert drawn_codes.links_in_text("\n".join(["Scan this:", *lines, "Thanks"])) == [URL]
+    assert page("<pre>" + "\n".join(lines)).qr_links == [URL]
+    assert page("<br>\n".join(lines).replace(" ", "&nbsp;")).qr_links == [URL]
+
+
+@pytest.mark.parametrize("dark", ["<td bgcolor=black>", "<td class=d>"])
+def test_a_code_of_table_cells(dark):
+    rows = (
+        "<tr>".join(whole_blocks(dark, "<td>")).replace(">", "></td>").replace("<tr></td>", "<tr>")
+    )
+    assert page(f"<style>.d{{background:#123}}</style><table><tr>{rows}").qr_links == [URL]
+
+
+def test_a_bar_chart_is_no_code():
+    assert drawn_codes.links_in_text("\n".join("█" * n for n in range(60))) == []
