@@ -62,8 +62,9 @@ def _laid_out(source: bytes, budget: Budget) -> Page:
     if rest or is_altered:
         page.note_limit(_TOO_MUCH_MARKUP)
     drawing.finish()
-    if not sheets.is_complete:  # the rules that were left out may show what the others hide
+    if not sheets.is_complete:
         page.note_limit(_TOO_MUCH_CSS)
+    if page.cut_short and page.hidden_text:  # what was left out may show what the rest hides
         page.sure_text = page.text if page.sure_text is None else page.sure_text
         page.text = f"{page.text}\n{page.hidden_text}".strip()
     return page

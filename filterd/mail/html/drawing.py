@@ -154,15 +154,14 @@ class Drawing:
         """A style that is new to this page."""
         parent, tag, inline, cascade, own = key
         css = inline or ""
-        count = css.count(";")
-        if cascade:
-            count += sum([len(declared) for _, declared in cascade])
-        viewings = 3 if cascade or len(parent.viewings) > 1 else 1
-        self._budget.spend(_STEPS_PER_STYLE * viewings + count + len(parent.viewings[0].variables))
+        count = sum([len(declared) for _, declared in cascade]) if cascade else 0
         if "data:" in css:
             self._data_uris.update(dict.fromkeys(_DATA_URI.findall(css)))
         if not syntax.is_simple(css):
             css = syntax.plain(css, self._budget)
+        viewings = 3 if cascade or len(parent.viewings) > 1 else 1
+        steps = (_STEPS_PER_STYLE + count + len(parent.viewings[0].variables) / 4) * viewings
+        self._budget.spend(steps + syntax.steps(css))
         styled = _styled if len(css) + 20 * count < _LONGEST_CACHED else _styled.__wrapped__
         style = self._styles[key] = styled(parent, DISPLAYS.get(tag, "inline"), own, cascade, css)
         return style
@@ -195,9 +194,14 @@ def _span(cell: LexborNode) -> int:
 
 @lru_cache(maxsize=8192)
 def _styled(parent: Style, display: str, own: Declarations, cascade: Cascade, css: str) -> Style:
-    inline = syntax.declarations(css.partition("{")[0])
+    inline = (_declared if len(css) < _LONGEST_CACHED else _declared.__wrapped__)(css)
     if cascade or len(css) > _LONGEST_CACHED:
         style = cascaded(parent, display, ((media.ALWAYS, own), *cascade, (media.ALWAYS, inline)))
     else:
         style = declared_on(parent, display, own + inline) if own or inline else parent
     return in_doubt(style) if "{" in css else style  # programs differ on where a block ends
+
+
+@lru_cache(maxsize=8192)
+def _declared(css: str) -> Declarations:
+    return syntax.declarations(css.partition("{")[0])

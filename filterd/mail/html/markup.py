@@ -20,6 +20,7 @@ _MOST_EMPTY_ELEMENTS = 10_000  # enough for a QR code of cells
 _MOST_ROOT_TAGS = 20
 _SEARCHES_PER_BYTE, _MOST_SEARCHES = 100, 40_000_000
 _COPIES_PER_BYTE, _MOST_COPIES = 6, 500_000
+_HARMLESS_BYTES = 8 * 1024  # too few for attributes to hurt
 _BYTES_PER_COPY = 150
 _IDENTICAL_COPIES = 3  # the standard's "Noah's Ark" clause
 _STEPS_PER_TOKEN = 1.5
@@ -54,7 +55,8 @@ _TOKEN = _compile(
     % (COMMENT, _ATTRIBUTES, _ATTRIBUTE)
 )
 # The same, but it fails on a "<" inside a tag, where there may be another tag hiding.
-_PLAIN_ATTRIBUTE = rb"""[_/]*+[^_/><][^_/><=]*+(?:[_]*+=[_]*+(?:"[^"<]*+"|'[^'<]*+'|(?!["'])[^_><]*+)|(?![_]*+=))"""
+_PLAIN_VALUE = rb"""(?:"[^"<]*+"|'[^'<]*+'|(?!["'])[^_><]*+)"""
+_PLAIN_ATTRIBUTE = rb"[_/]*+[^_/><][^_/><=]*+(?:[_]*+=[_]*+%b|(?![_]*+=))" % _PLAIN_VALUE
 _UNCROWDED = _compile(
     rb"(?:[^<]*+<(?:/?+[a-zA-Z][^_/><]*+(?:%b){0,%d}+[_/]*+>|(?!/?[a-zA-Z])))*+[^<]*+"
     % (_PLAIN_ATTRIBUTE, MOST_ATTRIBUTES)
@@ -76,7 +78,7 @@ def within_limits(source: bytes, budget: Budget) -> Bounded:
     searches = min(_SEARCHES_PER_BYTE * len(source), _MOST_SEARCHES)
     copies = min(_COPIES_PER_BYTE * len(source), _MOST_COPIES)
     if _is_cheap(source, searches, copies):
-        budget.spend(len(source) / 50)
+        budget.spend(len(source) / 10)
         return Bounded(source)
     return _Rewriter(searches, copies).rewrite(source, budget)
 
@@ -85,7 +87,8 @@ def _is_cheap(source: bytes, searches: int, copies: int) -> bool:
     tags = source.count(b"<")
     if tags * tags > 2 * searches or len(source) > _MOST_COPIES * 2:
         return False
-    if _separators(source) ** 2 > 4 * searches and not _UNCROWDED.fullmatch(source):
+    may_be_crowded = len(source) > _HARMLESS_BYTES and _separators(source) ** 2 > 16 * searches
+    if may_be_crowded and not _UNCROWDED.fullmatch(source):
         return False
     found = _COPIED_TAG.findall(source)
     joined = b"".join(found).lower()
@@ -101,6 +104,11 @@ def _is_cheap(source: bytes, searches: int, copies: int) -> bool:
         else:
             others += _weight(tag) * min(count, _IDENTICAL_COPIES)
     return (link + others) * tags <= 2 * copies
+
+
+def inert(text: bytes) -> bytes:
+    """Text that begins no tag. The parser would drop each NUL, but keep a record of it."""
+    return text.replace(b"\0", b"").replace(b"<", b"&lt;")
 
 
 def _separators(markup: bytes) -> int:
@@ -131,7 +139,7 @@ class _Rewriter:
         while self._tags < MOST_TAGS and min(self._searches, self._copies) >= 0:
             token = _TOKEN.search(source, position)
             if text := source[position : token.start() if token else None]:
-                self._pieces.append(text.replace(b"<", b"&lt;"))
+                self._pieces.append(inert(text))
             position += len(text)
             if token is None or tokens >= most_tokens:
                 break
@@ -210,5 +218,5 @@ class _Rewriter:
         if name == b"style":
             self._pieces.append(text.replace(b"<!--", b" ").replace(b"<", b"?"))
         else:
-            self._pieces.append(text.replace(b"<", b"&lt;"))
+            self._pieces.append(inert(text))
         return end

@@ -34,6 +34,7 @@ class Selector(NamedTuple):
     specificity: tuple[int, int, int]
     is_exact: bool  # or else it matches more than it should
     generates: bool  # it is for ::before or ::after
+    classes: frozenset[str] = frozenset()  # that a page must have for it to match
 
 
 @lru_cache(maxsize=4096)
@@ -45,7 +46,7 @@ def parse(selectors: str) -> tuple[Selector, ...]:
 def _selector(text: str) -> Selector | None:
     steps, position, text = [], 0, text.strip()
     ids = classes = types = 0
-    is_exact, generates = True, False
+    is_exact, generates, needed = True, False, set()
     while position < len(text):
         if not (step := _STEP.match(text, position)):
             return Selector((("", "*"),), (0, 0, 0), False, False) if "(" in text else None
@@ -61,6 +62,8 @@ def _selector(text: str) -> Selector | None:
                 types += simple[0].isalpha()
             if simple[0] != ":" or _is_cheap(name, argument):
                 kept += simple
+                if simple[0] == "." and simple.isascii() and "\\" not in simple:
+                    needed.add(name[1:])
             elif name in (":link", ":any-link"):
                 kept += ":is(a,area)[href]"
             elif name.lstrip(":") in _GENERATED:
@@ -70,7 +73,9 @@ def _selector(text: str) -> Selector | None:
             else:
                 is_exact = False
         steps.append((step[1], kept or "*"))
-    return Selector(tuple(steps), (ids, classes, types), is_exact, generates) if steps else None
+    if not steps:
+        return None
+    return Selector(tuple(steps), (ids, classes, types), is_exact, generates, frozenset(needed))
 
 
 def _is_cheap(name: str, argument: str) -> bool:
@@ -84,10 +89,15 @@ class Matcher:
         self._tree, self._budget = tree, budget
         self._elements = len(tree.css("*"))
         self._scan_steps = 1 + self._elements / 40 + size / 5000
+        classes = " ".join([node.attrs.get("class") or "" for node in tree.css("[class]")])
+        budget.spend(self._elements / 4 + len(classes) / 20)
+        self._classes = set(classes.lower().split())
         self._found: dict[str, dict[int, LexborNode]] = {}
 
     def matches(self, selector: Selector) -> dict[int, LexborNode]:
         """The elements, by their `mem_id`."""
+        if not selector.classes <= self._classes:  # as with most of a template's rules
+            return {}
         matched = self._compound(selector.steps[0][1])
         for combinator, compound in selector.steps[1:]:
             if not matched:

@@ -60,7 +60,7 @@ def _rules_of(node: LexborNode, budget: Budget) -> list[Rule]:
     if not within:
         return []
     sheet = syntax.plain(node.text(), budget)
-    budget.spend(len(sheet) / 30 + 4 * sum(map(sheet.count, "{,")) + sheet.count(";"))
+    budget.spend(syntax.steps(sheet) + 5 * sheet.count("{"))
     return (_rules if len(sheet) < _LONGEST_CACHED else _rules.__wrapped__)(sheet, within)
 
 

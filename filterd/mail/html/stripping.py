@@ -7,7 +7,7 @@ from itertools import islice
 from selectolax.lexbor import LexborHTMLParser
 
 from filterd.mail import limits
-from filterd.mail.html.markup import RAW, TAG
+from filterd.mail.html.markup import RAW, TAG, inert
 from filterd.mail.html.page import Link, tidy
 
 # Whether the parser would be inside a style or a comment cannot be told here, so each ends early
@@ -23,11 +23,11 @@ _MOST_TARGETS = 50_000
 
 
 def stripped_text(source: bytes) -> str:
-    text = _MARKUP.sub(b" ", source, _MOST_RUNS).replace(b"<", b"\x01")
+    text = _MARKUP.sub(b" ", source, _MOST_RUNS)
     if b"&" not in text:
-        return tidy(text.decode(errors="replace").replace("\x01", "<"))
+        return tidy(text.decode(errors="replace"))
     # The parser resolves entities many times faster than html.unescape.
-    return tidy(LexborHTMLParser(text).text().replace("\x01", "<"))
+    return tidy(LexborHTMLParser(inert(text)).text())
 
 
 def stripped_links(source: bytes) -> list[Link]:

@@ -73,7 +73,7 @@ def is_simple(css: str) -> bool:
 
 
 def _tokens(css: str, budget: Budget) -> list[Any]:
-    budget.spend(10 + len(css) / 10)
+    budget.spend(10 + len(css) / 2)
     budget.spend(_STEPS_PER_TOKEN * len(_WORD.sub("x", css)))
     css = _ENDLESS_NUMBER.sub(r"\1", css)  # which int() would refuse
     return list(tinycss2.parse_component_value_list(css, skip_comments=True))
@@ -116,6 +116,11 @@ def _name(name: str) -> str:
     return "".join(
         c if c.isalnum() or c in "-_" or not c.isascii() else f"\\{ord(c):06x}" for c in name
     )
+
+
+def steps(css: str) -> float:
+    """The cost of reading the declarations in plain CSS, if none has been met before."""
+    return len(css) / 10 + 4 * css.count(";") + 20 * css.count("(") + 5 * css.count(",")
 
 
 def declarations(css: str) -> Declarations:

@@ -11,9 +11,9 @@ SEEDS: list[bytes] = [
     ("<pre>" + "█▀▀▀▀▀█ ▄▀▄▀▄ █▀▀▀▀▀█\n" * 12).encode(),
 ]
 WORDS: list[bytes] = [
-    *b"< > </ <!-- --> <![CDATA[ <div> <p>x </p> <b> </b> <nobr> <table> <tr> <td> <li>".split(),
+    *b"< > </ <!-- --> <![CDATA[ <div> <p>x </p> <b> </b> <nobr> <table> <tr> <td>".split(),
     *b"<select> <option> <template> <svg> <math> <style> </style> <script> <textarea>".split(),
-    *b"&shy; &#9999999999; \" ' = \\ \\41 /* */ { } ( ) [ ] ; : , + ~ * & 1e999 -0 %".split(),
+    *b"&shy; &#9999999999; \" ' = \\ \\41 /* */ { } ( ) [ ] ; : , + ~ * & 1e999 %".split(),
     *b"url( var(--a) --a:var(--a)var(--a); calc( rgb( hsl( :not( :is( :has( :nth-child(2n)".split(),
     *b"display:none; font-size:9e9em; color:red; !important @media{ @supports( a{color:red}".split(),
     b"<b id=1 title=x>",
