@@ -105,6 +105,7 @@ def test_shown(source):
         styled("transform:translateX(-200vw)"),
         styled("margin:0 0 0 -9999px"),
         styled("background:#000"),
+        styled("color:hsl(1e999 1e999% 50%)"),
         styled("color:#fff;background:url(a.png)"),
         ruled("@media (max-width:600px){i{display:none}}"),
         ruled("i{display:none}@media (max-width:600px){i{display:inline}}"),

@@ -57,10 +57,10 @@ def colour(word: str) -> Colour | str | None:
         parsed = color4.parse_color(word) if word.count("(") < 2 else None
         if parsed is None:
             return UNKNOWN if "(" in word or word in _SYSTEM_COLOURS else None
-        red, green, blue = (255 * min(max(c, 0), 1) for c in parsed.to("srgb").coordinates)
+        red, green, blue = (round(255 * min(max(c, 0), 1)) for c in parsed.to("srgb").coordinates)
     except (NotImplementedError, ValueError, ArithmeticError):  # another colour space, or no number
         return UNKNOWN
-    return round(red), round(green), round(blue), parsed.alpha
+    return red, green, blue, parsed.alpha
 
 
 _SYSTEM_COLOURS = frozenset(

@@ -15,7 +15,7 @@ WORDS: list[bytes] = [
     *b"<select> <option> <template> <svg> <math> <style> </style> <script> <textarea>".split(),
     *b"&shy; &#9999999999; \" ' = \\ \\41 /* */ { } ( ) [ ] ; : , + ~ * & 1e999 %".split(),
     *b"url( var(--a) --a:var(--a)var(--a); calc( rgb( hsl( :not( :is( :has( :nth-child(2n)".split(),
-    *b"display:none; font-size:9e9em; color:red; !important @media{ @supports( a{color:red}".split(),
+    *b"display:none; font-size:9e9em; !important @media{ @supports( a{color:red}".split(),
     b"<b id=1 title=x>",
     b"<a href=http://a.example>",
     b"<body a=1>",
