@@ -13,16 +13,19 @@ from filterd.config import Config
 from filterd.learning.features import Example, features_in
 from filterd.learning.lessons import Label, Lesson, lesson
 from filterd.learning.model import LocalModel
+from filterd.mail.attachments.document import Document, has_words
 from filterd.mail.limits import Depth
 from filterd.mail.message import Message, read_message
 from filterd.policy import Policy
 from filterd.scoring.bundle import Bundle
+from filterd.scoring.documents import by_itself, learned_words, weigh
 from filterd.scoring.engine import OnnxNetwork
-from filterd.scoring.evidence import Evidence
-from filterd.scoring.fusion import Fusion
+from filterd.scoring.evidence import Evidence, ScoredDocument, Wording
+from filterd.scoring.fusion import Fusion, wordlessness
+from filterd.scoring.ocr import Ocr
 from filterd.scoring.pictures import PictureScorer, unscored
 from filterd.scoring.text import Accelerator, TextScorer, text_encoder
-from filterd.scoring.tokens import Hashes, network_text, tokenize
+from filterd.scoring.tokens import network_text, tokenize
 from filterd.state.lessons import LearnedStates
 from filterd.submission import Submission
 from filterd.verdict import Picture, Reason, Verdict, largest_first, probability
@@ -47,6 +50,7 @@ class Classifier:
         self._text = TextScorer(text_encoder(bundle), OnnxNetwork(bundle, "text"), gpu)
         side, image = bundle.manifest.image.side, OnnxNetwork(bundle, "image")
         self._pictures = PictureScorer(side, image, gpu)
+        self._ocr = Ocr()
         self._popularity = Popularity(*bundle.arrays("domains.npz", "established", "brands"))
         self.fusion = Fusion(bundle.manifest, config.threshold)
         self._policy = Policy(config.allow, config.block)
@@ -66,6 +70,11 @@ class Classifier:
         return probability(self.config.required_points - self.fusion.even_points)
 
     def classify(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Verdict]:
+        return [verdict for verdict, _ in self.explain(messages, depth=depth)]
+
+    def explain(
+        self, messages: Messages, *, depth: Depth = Depth.EVERYTHING
+    ) -> list[tuple[Verdict, Evidence]]:
         submissions = self._submissions(messages)
         site = self._local or self.learned.site.model()
         own = {
@@ -73,7 +82,7 @@ class Classifier:
             for maildir in {submission.maildir for submission in submissions}
         }
         return [
-            self._verdict(submission, evidence, [site, *own[submission.maildir]])
+            (self._verdict(submission, evidence, [site, *own[submission.maildir]]), evidence)
             for submission, evidence in zip(
                 submissions, self._examine(submissions, depth), strict=True
             )
@@ -121,32 +130,66 @@ class Classifier:
 
     def _examine(self, submissions: list[Submission], depth: Depth) -> list[Evidence]:
         messages = [read_message(submission.raw, depth) for submission in submissions]
-        words, text = self._wording(messages)
+        contents = [
+            [*message.pictures, *(it for document in message.documents for it in document.pictures)]
+            for message in messages
+        ]
         if depth is Depth.EVERYTHING:
-            pictures = self._pictures.score([message.pictures for message in messages])
+            pictures = self._pictures.score(contents)
         else:
-            pictures = [[unscored(it, "too costly to read") for it in m.pictures] for m in messages]
-        return list(map(self._evidence, messages, words, text, pictures))
+            pictures = [[unscored(it, "too costly to read") for it in own] for own in contents]
+        documents = map(self._documents, messages, contents, pictures)
+        return list(map(self._evidence, messages, self._wording(messages), pictures, documents))
 
-    def _wording(self, messages: list[Message]) -> tuple[list[Hashes], list[float]]:
+    def _wording(self, messages: list[Message]) -> list[Wording]:
         """Text that may be hidden is tried both ways, so it counts against a message or not."""
         doubts = [n for n, message in enumerate(messages) if message.sure_body is not None]
         sure = (replace(messages[n], body=messages[n].sure_body or "") for n in doubts)
         tokens = tokenize([network_text(message) for message in (*messages, *sure)])
-        words, log_odds = tokens.words_by_text(), self._text.log_odds(tokens).tolist()
+        found = list(map(Wording, tokens.words_by_text(), self._text.log_odds(tokens).tolist()))
         for other, n in enumerate(doubts, len(messages)):
-            if log_odds[other] > log_odds[n]:
-                words[n], log_odds[n] = words[other], log_odds[other]
-        return words[: len(messages)], log_odds[: len(messages)]
+            if found[other].log_odds > found[n].log_odds:
+                found[n] = found[other]
+        return found[: len(messages)]
+
+    def _documents(
+        self, message: Message, contents: list[bytes], pictures: list[Picture]
+    ) -> list[ScoredDocument]:
+        """Each attachment's text, and the words in pictures, scored without the cover note."""
+        if not (message.documents or pictures):
+            return []
+        found: list[tuple[Document, float | None]] = [(it, None) for it in message.documents]
+        found += self._ocr.documents(contents, pictures, wordlessness(message) > 0)
+        texts = {n: by_itself(it) for n, (it, _) in enumerate(found) if has_words(it.text)}
+        wordings = self._wording(list(texts.values())) if texts else []
+        scored = dict(zip(texts, wordings, strict=True))
+        return [ScoredDocument(it, scored.get(n), looks) for n, (it, looks) in enumerate(found)]
 
     def _evidence(
-        self, message: Message, words: Hashes, text: float, pictures: list[Picture]
+        self,
+        message: Message,
+        body: Wording,
+        pictures: list[Picture],
+        documents: list[ScoredDocument],
     ) -> Evidence:
         authentication = authenticate(message, self._trusted_ids)
-        qr_links = message.qr_links + [link for picture in pictures for link in picture.qr_links]
-        facts = find_facts(message, qr_links, authentication, self._popularity)
-        reasons = self.fusion.reasons(message, text, facts, pictures)
-        return Evidence(message, words, text, pictures, authentication, facts, reasons)
+        in_pictures = [link for picture in pictures for link in picture.qr_links]
+
+        def facts_of(shown: Message) -> list[str]:
+            return find_facts(shown, shown.qr_links + in_pictures, authentication, self._popularity)
+
+        deciding, facts = weigh(message, body, documents, facts_of, self.fusion)
+        return Evidence(
+            message,
+            learned_words(body, documents, deciding),
+            body.log_odds,
+            pictures,
+            authentication,
+            facts,
+            self.fusion.reasons(message, body.log_odds, facts, pictures, deciding),
+            documents,
+            deciding.document if deciding else None,
+        )
 
     def _verdict(
         self, submission: Submission, evidence: Evidence, models: list[LocalModel]

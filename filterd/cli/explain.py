@@ -12,13 +12,14 @@ from filterd.cli.rows import row
 from filterd.display import printable
 from filterd.errors import FilterdError
 from filterd.mail.limits import Depth
-from filterd.mail.message import Message, read_message
 from filterd.mailboxes.sources import Sources, StoredMessage
 from filterd.runtime.pool import run_once
+from filterd.scoring.documents import by_itself
+from filterd.scoring.evidence import Evidence, ScoredDocument
 from filterd.submission import Submission
 from filterd.verdict import Picture, Verdict, probability
 
-_WORDS_SHOWN = 12
+_WORDS_SHOWN, _FILES_SHOWN = 12, 5
 
 
 @click.command()
@@ -31,16 +32,26 @@ def explain(settings: Settings, file: str, form: str, index: int | None) -> None
     stored = _one_message(file, index)
     classifier = Classifier(settings.load())
     submission = Submission(stored.raw, relays=classifier.config.trusted_relays)
-    verdict, message, word_points = run_once(_examine, classifier, classifier.config, submission)
+    verdict, evidence, word_points = run_once(_examine, classifier, classifier.config, submission)
+    message = evidence.message
+    documents = [_describe_document(scored, evidence) for scored in evidence.documents]
+    links = [link._asdict() for link in message.links]
+    texts = [message.text]
+    for document in documents:
+        if not document["in_body"]:
+            links += (link | {"source": document["source"]} for link in document["links"])
+            if document["text"]:
+                texts.append(f"--- {document['source']} ---\n{document['text']}")
     words = sorted(word_points.items(), key=lambda entry: -abs(entry[1]))
     report = row(stored.source, stored.position, verdict) | {
         "required_points": verdict.required_points,
         "threshold": classifier.threshold,
         "origin": submission.origin._asdict(),
-        "text": message.text,
+        "text": "\n\n".join(texts),
         "hidden_text": message.hidden_text,
-        "links": [link._asdict() for link in message.links],
+        "links": links,
         "attachments": message.attachments,
+        "documents": documents,
         "images": [_describe(picture) for picture in verdict.pictures],
         "words": [{"word": word, "points": points} for word, points in words[:_WORDS_SHOWN]],
         "cut_short": message.cut_short or not verdict.is_complete,
@@ -50,10 +61,12 @@ def explain(settings: Settings, file: str, form: str, index: int | None) -> None
 
 def _examine(
     classifier: Classifier, submissions: list[Submission], *, depth: Depth
-) -> list[tuple[Verdict, Message, dict[str, float]]]:
-    messages = [read_message(submission.raw, depth) for submission in submissions]
-    verdicts = classifier.classify(submissions, depth=depth)
-    return list(zip(verdicts, messages, map(classifier.word_points, messages), strict=True))
+) -> list[tuple[Verdict, Evidence, dict[str, float]]]:
+    examined = []
+    for verdict, evidence in classifier.explain(submissions, depth=depth):
+        text = by_itself(evidence.deciding) if evidence.deciding else evidence.message
+        examined.append((verdict, evidence, classifier.word_points(text)))
+    return examined
 
 
 def _one_message(file: str, index: int | None) -> StoredMessage:
@@ -75,6 +88,44 @@ def _describe(picture: Picture) -> dict[str, Any]:
     }
 
 
+def _describe_document(scored: ScoredDocument, evidence: Evidence) -> dict[str, Any]:
+    document = scored.document
+    name = " ".join(document.name.split()) or "unnamed part"
+    return {
+        "name": document.name,
+        "kind": document.kind,
+        "source": f"{name} ({document.kind})",
+        "text": document.text,
+        "score": probability(scored.wording.log_odds) if scored.wording else None,
+        "decided": document is evidence.deciding,
+        "in_body": document.is_in_body,
+        "links": [link._asdict() for link in document.links],
+        "qr_links": document.qr_links,
+        "pictures": len(document.pictures),
+        "files": document.names,
+        "unread": document.unread,
+    }
+
+
+def _document_line(document: dict[str, Any]) -> str:
+    findings = [] if document["score"] is None else [f"wording {_looks(document['score'])}"]
+    if document["decided"]:
+        findings.append("it outweighs the body")
+    findings += (f"QR code for {link}" for link in document["qr_links"])
+    if document["pictures"]:
+        findings.append("its pictures are listed above")
+    if files := document["files"]:
+        more = ", ..." * (len(files) > _FILES_SHOWN)
+        findings.append(f"it holds {', '.join(files[:_FILES_SHOWN])}{more}")
+    if document["unread"]:
+        findings.append(f"not read in full, as {document['unread']}")
+    return f"{document['source']}: {'; '.join(findings) or 'no wording to judge'}"
+
+
+def _link_line(link: dict[str, Any]) -> str:
+    return f"{link['url']}  in {link['source']}" if "source" in link else str(link["url"])
+
+
 def _looks(score: float) -> str:
     """In words, as its points depend on the text beside it, and are under "What counted"."""
     return "looks like spam" if score >= 0.9 else "doubtful" if score >= 0.5 else "looks ordinary"
@@ -92,7 +143,8 @@ def _as_text(report: dict[str, Any], verdict: Verdict) -> str:
         "Words that weighed most": [f"{w['points']:+6.1f}  {w['word']}" for w in report["words"]],
         "Pictures": pictures,
         "Attachments": report["attachments"],
-        "Links": list(dict.fromkeys(link["url"] for link in report["links"])),
+        "Documents": list(map(_document_line, report["documents"])),
+        "Links": list(dict.fromkeys(map(_link_line, report["links"]))),
         "Text": report["text"].strip().splitlines(),
         "Hidden text": report["hidden_text"].splitlines(),
     }

@@ -8,6 +8,7 @@ Learned state holds these numbers, so changing them needs a new version of its f
 
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +44,10 @@ def features_of(words: Hashes, names: Iterable[str], shapes: Iterable[str] = ())
 
 
 def features_in(evidence: Evidence) -> Hashes:
-    return features_of(evidence.words, *traits_of(evidence.message, evidence.facts))
+    message = evidence.message
+    if evidence.deciding and not evidence.deciding.is_in_body:
+        message = replace(message, links=evidence.deciding.links + message.links)
+    return features_of(evidence.words, *traits_of(message, evidence.facts))
 
 
 def _hash(trait: str) -> int:

@@ -65,6 +65,11 @@ def _key(message: Message) -> bytes:
     digest = hashlib.sha256("\0".join(parts).encode(errors="replace"))
     for picture in message.pictures:
         digest.update(picture)
+    for document in message.documents:
+        if not document.is_in_body:
+            inside = (*document.text.split(), *(x.url for x in document.links), *document.names)
+            digest.update("".join(f"\0{word}" for word in inside).encode(errors="replace"))
+            digest.update(b"".join(document.pictures))
     return digest.digest()[:16]
 
 

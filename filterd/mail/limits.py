@@ -8,7 +8,7 @@ class Depth(IntEnum):
 
     HEADERS = 0
     PLAIN_TEXT = 1  # HTML has its tags dropped, and is not laid out
-    NO_PICTURES = 2
+    NO_ATTACHMENTS = 2  # nor pictures
     EVERYTHING = 3
 
 

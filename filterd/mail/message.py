@@ -3,10 +3,13 @@
 import heapq
 import logging
 from dataclasses import dataclass, field
-from urllib.parse import unquote_to_bytes
 
 from filterd.mail import drawn_codes, html, limits, mime
 from filterd.mail.anomalies import Anomaly
+from filterd.mail.attachments.document import Document
+from filterd.mail.attachments.kinds import is_mostly_text, signed_kind
+from filterd.mail.attachments.reader import Attachments
+from filterd.mail.attachments.text import pictures_in
 from filterd.mail.folding import without_filler
 from filterd.mail.headers import Fields, header_block
 from filterd.mail.html import Link
@@ -18,7 +21,6 @@ log = logging.getLogger(__name__)
 
 _SNIFFED_BYTES = 256
 _ENCODED_BYTES_PER_CHARACTER = 12  # four bytes of UTF-8, quoted-printable
-_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\x1b"))
 _POSES_AS_PICTURE = Anomaly("AMBIGUOUS_BUILD", "text that opens as a picture does")
 _TEXT_TYPES = ("text/", "message/")
 _NOT_PROSE = frozenset({"text/calendar", "text/vcard", "text/x-vcard", "text/css"})
@@ -37,7 +39,8 @@ class Message:
     pictures: list[bytes] = field(default_factory=list)
     qr_links: list[str] = field(default_factory=list)  # of codes that are drawn, and not pictures
     remote_pictures: int = 0
-    attachments: list[str] = field(default_factory=list)
+    attachments: list[str] = field(default_factory=list)  # names, also of files inside others
+    documents: list[Document] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     cut_short: bool = False  # a limit was reached
     depth: Depth = Depth.EVERYTHING
@@ -72,6 +75,9 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
             log.warning("a %s part could not be read: %s", part.media_type, type(error).__name__)
             return read_message(raw, Depth.PLAIN_TEXT)
     reader.finish()
+    if root.media_type == "multipart/report":  # RFC 6522
+        for document in message.documents:
+            document.is_returned = document.is_in_body
     message.anomalies += parts.anomalies
     message.cut_short |= parts.cut_short or len(raw) > limits.MESSAGE_BYTES
     return message
@@ -86,23 +92,34 @@ class _PartReader:
         self._sure_texts: list[str] = []
         self._hidden_texts: list[str] = []
         self._characters_left = limits.TEXT_CHARACTERS
+        self._attachments: Attachments | None = None
+        self._attached_subject: str | None = None  # once an attached message has begun
 
     def read(self, part: mime.Part) -> None:
         if part.media_type == "message/rfc822":
-            self._add_text(mime.decode_field(part.field("subject")))
+            self._attached_subject = mime.decode_field(part.field("subject"))
+            self._add_text(self._attached_subject)
             return
-        self._message.attachments += part.filenames
+        self._message.attachments += (names := part.filenames)
         is_text = part.media_type.startswith(_TEXT_TYPES) and part.media_type not in _NOT_PROSE
-        if picture_format(part.content(_SNIFFED_BYTES)):
+        if picture_format(opening := part.content(_SNIFFED_BYTES)):
             self._message.pictures.append(content := part.content(limits.PICTURE_BYTES))
             # A client goes by the label, so text that only opens like a picture is shown as text.
-            if not is_text or not _is_mostly_text(content):
+            if not is_text or not is_mostly_text(content):
                 return
             self._message.anomalies.append(_POSES_AS_PICTURE)
+        is_file = bool(names) or part.field("content-disposition")[:10].lower() == b"attachment"
+        is_mislabelled = is_text and signed_kind(opening) is not None
+        if is_mislabelled and is_file and not is_mostly_text(part.content(_SNIFFED_BYTES * 16)):
+            is_text = False
+        if is_file or is_mislabelled or not is_text or self._attached_subject is not None:
+            self._attachments = self._attachments or Attachments()
+            subject = "" if is_file else self._attached_subject or ""
+            self._attachments.add(part, subject, is_text and self._characters_left > 0)
         if not self._characters_left:
             self._message.cut_short |= is_text
-        elif part.media_type == "text/html":
-            self._read_html(part)
+        elif is_text and part.media_type == "text/html":
+            self._read_html(part, is_file and bool(self._texts))
         elif is_text:
             self._read_plain(part)
 
@@ -116,6 +133,14 @@ class _PartReader:
             distinct = dict.fromkeys(message.pictures)
             message.pictures = heapq.nlargest(limits.PICTURES, distinct, key=len)
             message.cut_short |= len(distinct) > limits.PICTURES
+        if attachments := self._attachments:
+            if message.depth is Depth.EVERYTHING:
+                attachments.read()
+            else:
+                attachments.leave_unread()
+            message.documents = attachments.documents
+            message.attachments += attachments.names
+            message.anomalies += attachments.anomalies
 
     def _read_plain(self, part: mime.Part) -> None:
         # Nearly always the opening fills the room. Only filler makes it worth reading on.
@@ -127,9 +152,10 @@ class _PartReader:
         self._add_links(list(map(Link, find_urls(text, limits.LINKS))))
         self._message.qr_links += drawn_codes.links_in_text(text)
 
-    def _read_html(self, part: mime.Part) -> None:
+    def _read_html(self, part: mime.Part, is_attached: bool) -> None:
         message = self._message
-        read = html.without_tags if message.depth <= Depth.PLAIN_TEXT else html.render
+        least_depth = Depth.EVERYTHING if is_attached else Depth.NO_ATTACHMENTS
+        read = html.render if message.depth >= least_depth else html.without_tags
         page = read(part.content(limits.MESSAGE_BYTES), part.charset)
         message.cut_short |= page.cut_short
         message.anomalies += page.anomalies
@@ -139,12 +165,8 @@ class _PartReader:
         self._add_links(page.links)
         if page.hidden_text:
             self._hidden_texts.append(page.hidden_text[: limits.TEXT_CHARACTERS])
-        for uri in heapq.nlargest(limits.PICTURES, dict.fromkeys(page.data_uris), key=len):
-            kind, _, payload = uri.partition(",")
-            data = unquote_to_bytes(payload)
-            data = mime.decode_base64(data) if "base64" in kind.lower() else data
-            if picture_format(data):
-                message.pictures.append(data)
+        if page.data_uris:
+            message.pictures += pictures_in(page.data_uris)
 
     def _squeezed(self, text: str) -> str:
         """Text that fits is left as it is, as learned messages are known again by their words."""
@@ -161,8 +183,3 @@ class _PartReader:
 
     def _add_links(self, links: list[Link]) -> None:
         self._message.links += links[: limits.LINKS - len(self._message.links)]
-
-
-def _is_mostly_text(content: bytes) -> bool:
-    """A real picture is binary throughout, and about a tenth of it is control characters."""
-    return 50 * (len(content) - len(content.translate(None, _CONTROLS))) < len(content)

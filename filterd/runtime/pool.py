@@ -57,7 +57,7 @@ _ATTEMPTS = (
     _BATCHED,
     _Attempt("quick", Depth.EVERYTHING, 0.1),
     _IN_FULL,
-    _Attempt("slow", Depth.NO_PICTURES, 0.2, latest=0.7),
+    _Attempt("slow", Depth.NO_ATTACHMENTS, 0.2, latest=0.7),
     _Attempt("quick", Depth.PLAIN_TEXT, 0.2),
     _Attempt("quick", Depth.HEADERS, 0.1),
 )

@@ -1,22 +1,37 @@
 """All that the shipped model makes of a message, before local learning and policy have a say."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from filterd.checks.authentication_results import Authentication
+from filterd.mail.attachments.document import Document
 from filterd.mail.message import Message
 from filterd.scoring.tokens import Hashes
 from filterd.verdict import Picture, Reason
 
 
+class Wording(NamedTuple):
+    words: Hashes
+    log_odds: float
+
+
+class ScoredDocument(NamedTuple):
+    document: Document
+    wording: Wording | None  # unless it has too few words to judge
+    picture_log_odds: float | None = None  # of the picture that its words were read from
+
+
 @dataclass(slots=True)
 class Evidence:
     message: Message
-    words: Hashes
-    text_log_odds: float
+    words: Hashes  # those that the local model goes by
+    text_log_odds: float  # of the body
     pictures: list[Picture]
     authentication: Authentication
     facts: list[str]
     reasons: list[Reason]
+    documents: list[ScoredDocument]
+    deciding: Document | None  # the one that outweighed the body
 
     @property
     def points(self) -> float:

@@ -1,18 +1,31 @@
 """Adding the evidence up. Each piece is a number of points, and a point is a unit of log-odds."""
 
 from filterd.checks.facts import FACTS
+from filterd.mail.attachments.document import Unread
 from filterd.mail.limits import Depth
 from filterd.mail.message import Message
 from filterd.scoring.bundle import Manifest
+from filterd.scoring.evidence import ScoredDocument
 from filterd.verdict import REQUIRED_POINTS, Picture, Reason, log_odds_of
 
 _MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
 _WORDS_OF_A_NOTE = 6
+# The text network learned from mail, where bills and legal wording are mostly bait. So a document
+# needs more to convict than a body does, and so do the words in a picture that looks ordinary.
+_DOCUMENT_DISCOUNT = 1.0
+_MOST_PICTURE_DISCOUNT = 6.0
+_RETURNED_DISCOUNT = 3.0  # what comes back in a bounce is mostly the user's own mail
 _ANOMALY_POINTS = 3.0
 # What was not read is not taken for innocent, but a slow machine must not convict by itself.
-_PICTURES_UNREAD = Reason(
-    "PICTURES_UNREAD", _MOST_PICTURE_POINTS_BESIDE_TEXT, "its pictures were too costly to read"
+_TOO_COSTLY = Reason(
+    "ATTACHMENT_UNREAD", 1.5, "its attachments or pictures were too costly to read"
 )
+_UNREAD = {
+    Unread.TOO_COSTLY: _TOO_COSTLY,
+    Unread.OVER_LIMIT: Reason("ATTACHMENT_UNREAD", 1.5, "an attachment is too large to read"),
+    Unread.ENCRYPTED: Reason("ATTACHMENT_ENCRYPTED", 1.0, "an attachment needs a password"),
+    Unread.DAMAGED: Reason("ATTACHMENT_UNREAD", 0.5, "an attachment is too damaged to read"),
+}
 _BODY_UNREAD = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
 
 
@@ -25,16 +38,42 @@ class Fusion:
         self._picture_threshold = manifest.image.threshold
         self._model_threshold = log_odds_of(manifest.threshold) + self.even_points
 
+    def wording_points(self, log_odds: float) -> float:
+        return self.even_points + self._weights.bias + self._weights.text * log_odds
+
+    def fact_points(self, facts: list[str]) -> float:
+        return sum(self._weights.facts.get(fact, 0) for fact in facts)
+
+    def document_points(self, scored: ScoredDocument) -> float | None:
+        """What its wording is worth in the body's place. None if it reads like good mail."""
+        if not scored.wording:
+            return None
+        points = self.wording_points(scored.wording.log_odds) - _DOCUMENT_DISCOUNT
+        if scored.document.is_returned:
+            points -= _RETURNED_DISCOUNT
+        if scored.picture_log_odds is not None:
+            shortfall = self._picture_threshold - scored.picture_log_odds
+            points -= min(max(shortfall, 0), _MOST_PICTURE_DISCOUNT)
+        return points if points > self.even_points - 1 else None
+
     def reasons(
-        self, message: Message, text_log_odds: float, facts: list[str], pictures: list[Picture]
+        self,
+        message: Message,
+        text_log_odds: float,
+        facts: list[str],
+        pictures: list[Picture],
+        deciding: ScoredDocument | None = None,
     ) -> list[Reason]:
-        points = self.even_points + self._weights.bias + self._weights.text * text_log_odds
+        points = self.wording_points(text_log_odds)
         if points >= REQUIRED_POINTS:
             reasons = [Reason("TEXT_SPAM", points, "the wording reads like spam")]
         elif points > self.even_points - 1:
             reasons = [Reason("TEXT_UNSURE", points, "the wording could be spam or good mail")]
         else:
             reasons = [Reason("TEXT_HAM", points, "the wording reads like good mail")]
+        if deciding and (instead := self.document_points(deciding) or points) > points:
+            reasons.append(_document_reason(deciding, instead, instead - points))
+            points = instead
         for fact in facts:
             if weight := self._weights.facts.get(fact):
                 reasons.append(Reason(fact, weight, FACTS[fact].description))
@@ -43,17 +82,32 @@ class Fusion:
             reasons.append(Reason("PICTURE_SPAM", added, "a picture looks like spam"))
         for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind
             reasons.append(Reason(test, _ANOMALY_POINTS, f"it has {detail}"))
-        if message.depth < Depth.NO_PICTURES:
+        if message.depth < Depth.NO_ATTACHMENTS:
             reasons.append(_BODY_UNREAD)
-        elif message.depth is Depth.NO_PICTURES and pictures:
-            reasons.append(_PICTURES_UNREAD)
+        elif message.depth is Depth.NO_ATTACHMENTS and pictures:
+            reasons.append(_TOO_COSTLY)
+        elif message.documents:
+            causes = {document.unread for document in message.documents}
+            reasons += [reason for cause, reason in _UNREAD.items() if cause in causes][:1]
         return reasons
 
     def _picture_points(self, message: Message, log_odds: float, text_points: float) -> float:
         """Beside a text, a picture only tips the balance. With no text, it is the message."""
         margin = log_odds - self._picture_threshold
         beside_text = min((margin + 1) / 2, _MOST_PICTURE_POINTS_BESIDE_TEXT)
-        words = max(len(message.body[:200].split()), len(message.body[:200].encode()) // 12)
-        wordless = max(1 - words / _WORDS_OF_A_NOTE, 0)
         alone = self._model_threshold + margin - text_points if margin > -2 else 0
-        return max(beside_text, wordless * alone)
+        return max(beside_text, wordlessness(message) * alone)
+
+
+def wordlessness(message: Message) -> float:
+    """From 1 for an empty body to 0 for a note."""
+    words = max(len(message.body[:200].split()), len(message.body[:200].encode()) // 12)
+    return max(1 - words / _WORDS_OF_A_NOTE, 0)
+
+
+def _document_reason(scored: ScoredDocument, points: float, added: float) -> Reason:
+    is_picture = scored.picture_log_odds is not None
+    test, place = ("PICTURE_TEXT", "a picture") if is_picture else ("ATTACHMENT", "an attachment")
+    if points >= REQUIRED_POINTS:
+        return Reason(f"{test}_SPAM", added, f"the wording in {place} reads like spam")
+    return Reason(f"{test}_UNSURE", added, f"the wording in {place} could be spam or good mail")

@@ -5,13 +5,12 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 import numpy as np
-import zxingcpp
 from numpy.typing import NDArray
 from PIL import Image
 
 from filterd.mail import limits
+from filterd.mail.attachments.qr_codes import qr_links
 from filterd.mail.pictures import UnreadablePictureError, decode, picture_format
-from filterd.mail.urls import find_urls
 from filterd.scoring.text import Accelerator, Network
 from filterd.verdict import Picture
 
@@ -19,7 +18,6 @@ DECODED_SIDE = 400  # enough for a QR code that a phone could read off a screen
 _LEAST_SIDE, _LEAST_AREA = 24, 64 * 64
 _BATCH, _GPU_BATCH = 4, 64
 _REMEMBERED = 4096
-_QR = zxingcpp.barcode_formats_from_str("QRCode")
 
 
 def network_pixels(image: Image.Image, side: int) -> NDArray[np.uint8]:
@@ -85,8 +83,7 @@ class PictureScorer:
         if is_tiny(decoded.size):
             picture.unscored_because = "too small to carry a message"
             return picture
-        codes = zxingcpp.read_barcodes(decoded.image.convert("L"), _QR, False, False)
-        picture.qr_links = tuple(url for code in codes for url in find_urls(code.text, 1))
+        picture.qr_links = tuple(qr_links(decoded.image))
         self._waiting.append((picture, network_pixels(decoded.image, self._side)))
         if len(self._waiting) >= (_GPU_BATCH if self._gpu else _BATCH):
             self._run_network()

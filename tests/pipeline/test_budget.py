@@ -96,7 +96,7 @@ def test_a_costly_picture_leaves_the_text_judged_in_full():
         "-", stdin=mbox(ham(), message(HAM_TEXT + "\nRoom 0", attach=[("a", endless)]))
     )
     assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
-    assert "PICTURES_UNREAD" in costly["tests"]
+    assert "ATTACHMENT_UNREAD" in costly["tests"]
 
 
 def test_large_honest_pictures_are_within_the_budget():
@@ -109,7 +109,7 @@ def test_large_honest_pictures_are_within_the_budget():
     assert [image["skipped"] for image in report["images"]] == [None] * 6
 
 
-@pytest.mark.parametrize("depth", [Depth.NO_PICTURES, Depth.PLAIN_TEXT, Depth.HEADERS])
+@pytest.mark.parametrize("depth", [Depth.NO_ATTACHMENTS, Depth.PLAIN_TEXT, Depth.HEADERS])
 def test_reading_less_deeply_convicts_no_plain_note_and_misses_no_gtube(classifier, depth):
     verdicts = classifier.classify([ham(), message(html=f"<p>{HAM_TEXT}"), gtube()], depth=depth)
     assert [verdict.label for verdict in verdicts] == ["ham", "ham", "spam"]

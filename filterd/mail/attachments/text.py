@@ -1,0 +1,45 @@
+"""Attached text files and web pages."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote_to_bytes
+
+from filterd.mail import drawn_codes, html, limits, mime
+from filterd.mail.attachments.document import PART_BYTES, Document, File, Room, Unread, tidy
+from filterd.mail.pictures import picture_format
+
+_PLAIN_BYTES = 256 << 10  # nearly always more than fills the room
+
+
+def read_plain(file: File, document: Document, room: Room) -> Iterable[File]:
+    for most in (_PLAIN_BYTES, PART_BYTES):
+        room.spend(unpacked_bytes=min(len(file.content), most))
+        text = mime.decode_text(file.content[:most], file.charset)
+        document.text = tidy(text)
+        if len(file.content) <= most or len(document.text) > 3000:
+            break
+    else:
+        document.unread = Unread.OVER_LIMIT
+    document.qr_links += drawn_codes.links_in_text(text[: limits.TEXT_CHARACTERS])
+    return ()
+
+
+def read_html(file: File, document: Document, room: Room) -> Iterable[File]:
+    room.spend(elements=min(file.content.count(b"<"), limits.HTML_TAGS))
+    page = html.render(file.content, file.charset)
+    document.text = tidy(page.text)
+    document.sure_text = None if page.sure_text is None else tidy(page.sure_text)
+    document.links, document.qr_links = page.links, page.qr_links
+    document.pictures += pictures_in(page.data_uris)
+    if page.cut_short:
+        document.unread = Unread.OVER_LIMIT
+    return ()
+
+
+def pictures_in(data_uris: list[str]) -> Iterator[bytes]:
+    for uri in heapq.nlargest(limits.PICTURES, dict.fromkeys(data_uris), key=len):
+        kind, _, payload = uri.partition(",")
+        data = unquote_to_bytes(payload)
+        data = mime.decode_base64(data) if "base64" in kind.lower() else data
+        if picture_format(data):
+            yield data

@@ -1,0 +1,72 @@
+"""Weighing a message's documents against its body.
+
+Each document is judged as if it had been the body, and the worst of these readings counts. So a
+cover note excuses nothing, a harmless attachment earns nothing, and many do not add up.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from filterd.mail.attachments.document import Document
+from filterd.mail.message import Message
+from filterd.scoring.evidence import ScoredDocument, Wording
+from filterd.scoring.fusion import Fusion
+from filterd.scoring.tokens import Hashes
+
+# A bad link is bad in any document. The other facts need the wording to be doubtful too.
+_LINK_FACTS = ("LINK_", "QR_LINK")
+_TOKENS_OF_A_COVER_NOTE = 50
+
+
+def by_itself(document: Document) -> Message:
+    # Where all of it may be hidden, as under a scan, nothing is left to judge the other way.
+    sure_text = document.sure_text or None
+    return Message({}, document.subject, body=document.text, sure_body=sure_text)
+
+
+def weigh(
+    message: Message,
+    body: Wording,
+    documents: list[ScoredDocument],
+    facts_of: Callable[[Message], list[str]],
+    fusion: Fusion,
+) -> tuple[ScoredDocument | None, list[str]]:
+    """The document that outweighs the body, if one does, and the facts that then count."""
+    deciding, facts = None, facts_of(message)
+    if not documents:
+        return deciding, facts
+    most = fusion.wording_points(body.log_odds) + fusion.fact_points(facts)
+    link_facts = [fact for fact in facts if fact.startswith(_LINK_FACTS)]
+    for scored in documents:
+        document, points = scored.document, fusion.document_points(scored)
+        if points is None and (document.is_in_body or not (document.links or document.qr_links)):
+            continue
+        own_facts = facts_of(_as_body(message, document))
+        link_facts += (fact for fact in own_facts if fact.startswith(_LINK_FACTS))
+        if points is not None and (total := points + fusion.fact_points(own_facts)) > most:
+            deciding, facts, most = scored, own_facts, total
+    return deciding, list(dict.fromkeys(facts + link_facts))
+
+
+def learned_words(
+    body: Wording, documents: list[ScoredDocument], deciding: ScoredDocument | None
+) -> Hashes:
+    """The deciding text's. A brief note says too little to learn from without what it covers."""
+    if deciding and deciding.wording:
+        return deciding.wording.words
+    covered = [it.wording for it in documents if it.wording and not it.document.is_in_body]
+    if not covered or len(body.words) > _TOKENS_OF_A_COVER_NOTE:
+        return body.words
+    return np.concatenate([body.words, max(covered, key=lambda it: it.log_odds).words])
+
+
+def _as_body(message: Message, document: Document) -> Message:
+    return replace(
+        message,
+        body=document.text,
+        sure_body=document.sure_text,
+        links=document.links,
+        qr_links=document.qr_links,
+    )
