@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,12 +15,12 @@ from filterd.config import Config
 from filterd.learning.features import Example, features_in
 from filterd.learning.lessons import Label, Lesson, lesson
 from filterd.learning.model import LocalModel
-from filterd.mail.attachments.document import Document, has_words
+from filterd.mail.attachments.document import Document
 from filterd.mail.limits import Depth
 from filterd.mail.message import Message, read_message
 from filterd.policy import Policy
 from filterd.scoring.bundle import Bundle
-from filterd.scoring.documents import by_itself, learned_words, weigh
+from filterd.scoring.documents import learned_words, readings, weigh
 from filterd.scoring.engine import OnnxNetwork
 from filterd.scoring.evidence import Evidence, ScoredDocument, Wording
 from filterd.scoring.fusion import Fusion, wordlessness
@@ -160,10 +162,16 @@ class Classifier:
             return []
         found: list[tuple[Document, float | None]] = [(it, None) for it in message.documents]
         found += self._ocr.documents(contents, pictures, wordlessness(message) > 0)
-        texts = {n: by_itself(it) for n, (it, _) in enumerate(found) if has_words(it.text)}
-        wordings = self._wording(list(texts.values())) if texts else []
-        scored = dict(zip(texts, wordings, strict=True))
-        return [ScoredDocument(it, scored.get(n), looks) for n, (it, looks) in enumerate(found)]
+        texts = [readings(message, document) for document, _ in found]
+        wordings = iter(self._wording(list(chain(*texts))) if any(texts) else ())
+        worst = (
+            max(islice(wordings, len(own)), key=attrgetter("log_odds"), default=None)
+            for own in texts
+        )
+        return [
+            ScoredDocument(document, wording, picture_log_odds)
+            for (document, picture_log_odds), wording in zip(found, worst, strict=True)
+        ]
 
     def _evidence(
         self,

@@ -13,7 +13,7 @@ from benchmarks.letters import letter
 from benchmarks.tables import Target, at_most, print_heading, print_table
 from filterd.mail.message import read_message
 
-_SPAM, _HAM = 400, 1500
+_SPAM, _HAM = 1000, 5000
 _CHARACTERS, _LEAST_WORDS = 4000, 20
 _PDF = "document.pdf"
 _NOTES = (

@@ -67,7 +67,11 @@ def _key(message: Message) -> bytes:
         digest.update(picture)
     for document in message.documents:
         if not document.is_in_body:
-            inside = (*document.text.split(), *(x.url for x in document.links), *document.names)
+            inside = (
+                *document.whole_text.split(),
+                *(x.url for x in document.links),
+                *document.names,
+            )
             digest.update("".join(f"\0{word}" for word in inside).encode(errors="replace"))
             digest.update(b"".join(document.pictures))
     return digest.digest()[:16]

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from filterd.mail.attachments.document import Document
+from filterd.mail.attachments.document import Document, has_words
 from filterd.mail.message import Message
 from filterd.scoring.evidence import ScoredDocument, Wording
 from filterd.scoring.fusion import Fusion
@@ -24,6 +24,16 @@ def by_itself(document: Document) -> Message:
     # Where all of it may be hidden, as under a scan, nothing is left to judge the other way.
     sure_text = document.sure_text or None
     return Message({}, document.subject, body=document.text, sure_body=sure_text)
+
+
+def readings(message: Message, document: Document) -> list[Message]:
+    """What the text network is given. The message's heading can count against it, and never for."""
+    if not has_words(document.whole_text):
+        return []
+    alone = by_itself(document)
+    if document.subject:
+        return [alone]
+    return [alone, replace(alone, sender_name=message.sender_name, subject=message.subject)]
 
 
 def weigh(

@@ -12,7 +12,7 @@ _MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
 _WORDS_OF_A_NOTE = 6
 # The text network learned from mail, where bills and legal wording are mostly bait. So a document
 # needs more to convict than a body does, and so do the words in a picture that looks ordinary.
-_DOCUMENT_DISCOUNT = 1.0
+_DOCUMENT_DISCOUNT = 0.5
 _MOST_PICTURE_DISCOUNT = 6.0
 _RETURNED_DISCOUNT = 3.0  # what comes back in a bounce is mostly the user's own mail
 _ANOMALY_POINTS = 3.0
@@ -77,8 +77,7 @@ class Fusion:
         for fact in facts:
             if weight := self._weights.facts.get(fact):
                 reasons.append(Reason(fact, weight, FACTS[fact].description))
-        scores = [picture.log_odds for picture in pictures if picture.log_odds is not None]
-        if scores and (added := self._picture_points(message, max(scores), points)) > 0.05:
+        if pictures and (added := self._picture_points(message, pictures, points)) > 0.05:
             reasons.append(Reason("PICTURE_SPAM", added, "a picture looks like spam"))
         for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind
             reasons.append(Reason(test, _ANOMALY_POINTS, f"it has {detail}"))
@@ -91,12 +90,25 @@ class Fusion:
             reasons += [reason for cause, reason in _UNREAD.items() if cause in causes][:1]
         return reasons
 
-    def _picture_points(self, message: Message, log_odds: float, text_points: float) -> float:
+    def _picture_points(
+        self, message: Message, pictures: list[Picture], text_points: float
+    ) -> float:
+        """The message's own come first. The rest, from documents, only ever tip the balance: to
+        the picture network, a clean page of print looks much like spam."""
+        own, wordless = len(message.pictures), wordlessness(message)
+        points = (
+            self._points_for(it.log_odds, text_points, wordless if number < own else 0)
+            for number, it in enumerate(pictures)
+            if it.log_odds is not None
+        )
+        return max(points, default=0)
+
+    def _points_for(self, log_odds: float, text_points: float, wordless: float) -> float:
         """Beside a text, a picture only tips the balance. With no text, it is the message."""
         margin = log_odds - self._picture_threshold
         beside_text = min((margin + 1) / 2, _MOST_PICTURE_POINTS_BESIDE_TEXT)
         alone = self._model_threshold + margin - text_points if margin > -2 else 0
-        return max(beside_text, wordlessness(message) * alone)
+        return max(beside_text, wordless * alone)
 
 
 def wordlessness(message: Message) -> float:

@@ -60,6 +60,7 @@ class Engine:
         if not folders:
             raise OcrUnavailableError(f"Tesseract's {_DATA_FILE} was not found")
         self._tesserocr: Any = tesserocr
+        tesserocr.set_leptonica_log_level(tesserocr.LeptLogLevel.NONE)
         try:
             self._api: Any = tesserocr.PyTessBaseAPI(folders[0], oem=tesserocr.OEM.LSTM_ONLY)
         except RuntimeError:

@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from benchmarks.documents import pdf, pdf_of
 from filterd.mail.limits import Depth
 from tests.frontends.clients import exchange, spamd_request
 from tests.proxy.peers import Client, Sink
@@ -97,6 +98,20 @@ def test_a_costly_picture_leaves_the_text_judged_in_full():
     )
     assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
     assert "ATTACHMENT_UNREAD" in costly["tests"]
+
+
+def test_a_costly_document_leaves_the_text_judged_in_full():
+    endless = pdf_of([b"0 0 m 595 842 l 0 842 l f\n" * 2_000_000])
+    plain, costly = scan_rows(
+        "-", stdin=mbox(ham(), message(HAM_TEXT + "\nRoom 0", attach=[("a", endless)]))
+    )
+    assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
+    assert "ATTACHMENT_UNREAD" in costly["tests"]
+
+
+def test_a_long_honest_document_is_within_the_budget():
+    (row,) = scan_rows("-", stdin=message(attach=[("a", pdf(f"{HAM_TEXT}\n" * 20_000))]))
+    assert row["tests"] == ["TEXT_HAM"]
 
 
 def test_large_honest_pictures_are_within_the_budget():

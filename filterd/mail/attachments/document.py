@@ -56,6 +56,12 @@ class Document:
     is_in_body: bool = False  # as clients show attached text and messages there
     is_returned: bool = False  # a bounce quotes it
 
+    @property
+    def whole_text(self) -> str:
+        """With the sure text too, where what may be hidden has crowded it out."""
+        is_crowded = self.sure_text and len(self.text) >= CHARACTERS
+        return f"{self.text}\n{self.sure_text}" if is_crowded else self.text
+
 
 @dataclass(slots=True)
 class Room:

@@ -70,8 +70,9 @@ def _read_page(page: Any, number: int, text: Text, document: Document, room: Roo
     with closing(page.get_textpage()) as text_page:
         words = text_page.get_text_bounded()
         runs = [handle for kind, handle, _ in objects if kind == raw.FPDF_PAGEOBJ_TEXT]
+        box = page.get_bbox()
         doubts = [
-            _may_be_hidden(handle, is_nested)
+            _may_be_hidden(handle, None if is_nested else box)
             for kind, handle, is_nested in objects
             if kind == raw.FPDF_PAGEOBJ_TEXT and not text.is_full
         ]
@@ -90,15 +91,15 @@ def _read_page(page: Any, number: int, text: Text, document: Document, room: Roo
     )
     if number and room.pixels - pixels < _PIXELS_KEPT_FOR_FIRST_PAGES:
         return
+    is_picture = not document.pictures and not text.has_sure_words  # as a scan is
     if pixels > room.pixels:
-        document.unread = Unread.OVER_LIMIT
+        document.unread = Unread.OVER_LIMIT if is_picture else document.unread
         return
     room.spend(pixels=pixels)
     with closing(page.render(scale=_SIDE / max(*page.get_size(), 1))) as bitmap:
         image = bitmap.to_pil().convert("RGB")
     document.qr_links += qr_links(image)
-    # A page with no words to show is a picture, as a scan is.
-    if not document.pictures and not text.has_sure_words:
+    if is_picture:
         document.pictures += _without_margins(image)
 
 
@@ -115,7 +116,8 @@ def _objects(page: Any) -> Iterator[tuple[int, Any, bool]]:
             yield kind, handle, is_nested
 
 
-def _may_be_hidden(run: Any, is_nested: bool) -> bool:
+def _may_be_hidden(run: Any, page_box: tuple[float, float, float, float] | None) -> bool:
+    """There is no `page_box` for text in a form, which has its own coordinates."""
     if raw.FPDFTextObj_GetTextRenderMode(run) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
         return True
     red, green, blue, alpha = colour = [ctypes.c_uint() for _ in range(4)]
@@ -124,8 +126,12 @@ def _may_be_hidden(run: Any, is_nested: bool) -> bool:
     ):
         return True
     left, bottom, right, top = bounds = [ctypes.c_float() for _ in range(4)]
-    if is_nested or not raw.FPDFPageObj_GetBounds(run, *bounds):  # a form has its own scale
+    if not page_box or not raw.FPDFPageObj_GetBounds(run, *bounds):
         return False
+    if not (left.value < page_box[2] and bottom.value < page_box[3]):
+        return True
+    if not (right.value > page_box[0] and top.value > page_box[1]):
+        return True
     # A lone full stop is small too, but it is not wide.
     height, width = top.value - bottom.value, right.value - left.value
     return 0 < height < _LEAST_POINTS and width > 4 * height

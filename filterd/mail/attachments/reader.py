@@ -121,14 +121,15 @@ class Attachments:
         document.names = [name[-_NAME_CHARACTERS:] for name in document.names if name]
         self.names += document.names
         self.documents.append(document)
-        if has_words(document.text) or document.links or document.pictures:
+        if has_words(document.whole_text) or document.links or document.pictures:
             self._places_left -= 1
         return inside
 
     def _choose_pictures(self, document: Document) -> None:
         """Beside a document's own words a picture is a logo or a figure, unless it is a QR code."""
         pictures = heapq.nlargest(PICTURES, dict.fromkeys(document.pictures), key=len)
-        is_illustrated = has_words(document.text) and document.kind != Kind.PDF
+        sure_text = document.text if document.sure_text is None else document.sure_text
+        is_illustrated = has_words(sure_text) and document.kind != Kind.PDF
         document.pictures = [] if is_illustrated else pictures
         for content in pictures if is_illustrated else ():
             self._room.spend(pixels=_LEAST_PIXELS)
@@ -152,6 +153,6 @@ def _add_written_links(document: Document) -> None:
     """Viewers make links of the addresses in a text, but browsers do not."""
     linked = {link.url for link in document.links}
     if document.kind != Kind.HTML:
-        written = find_urls(document.text, limits.LINKS)
+        written = find_urls(document.whole_text, limits.LINKS)
         document.links += (Link(url) for url in written if url not in linked)
     document.links = list(dict.fromkeys(document.links))[: limits.LINKS]

@@ -1,0 +1,52 @@
+"""The words in pictures, with and without the ocr extra."""
+
+import sys
+import textwrap
+
+import pytest
+from PIL import Image, ImageDraw
+
+from filterd.classifier import Classifier
+from filterd.config import Config
+from filterd.doctor.findings import Level
+from filterd.doctor.ocr import check_ocr
+from tests.attachments.honest import HONEST
+from tests.support.mail import SPAM_TEXT, message, picture_bytes
+
+
+@pytest.fixture
+def with_ocr():
+    if next(check_ocr(Config())).level is Level.SKIPPED:
+        pytest.skip("needs the ocr extra")
+
+
+def pictured(text, image_format="PNG"):
+    image = Image.new("RGB", (900, 600), "white")
+    lines = (piece for line in text.splitlines() for piece in textwrap.wrap(line, 60))
+    ImageDraw.Draw(image).text((30, 30), "\n".join(lines), "black", font_size=26)
+    return message("", "Scan", attach=[("scan", picture_bytes(image, image_format))])
+
+
+@pytest.mark.parametrize("image_format", ["PNG", "PDF"])
+def test_the_words_of_a_picture_or_scan_are_read(with_ocr, classifier, image_format):
+    ((verdict, evidence),) = classifier.explain([pictured(SPAM_TEXT, image_format)])
+    assert "widow of a late minister" in evidence.documents[-1].document.text
+    assert any(test.startswith("PICTURE_TEXT_") for test in verdict.tests)
+
+
+@pytest.mark.parametrize("kind", HONEST)
+def test_an_honest_scan_does_not_convict_even_an_empty_note(classifier, kind):
+    (verdict,) = classifier.classify([pictured(HONEST[kind][2], "PDF")])
+    assert (verdict.label, len(verdict.pictures)) == ("ham", 1)
+
+
+def test_doctor_tries_the_engine_and_misses_its_data(with_ocr, monkeypatch, tmp_path):
+    assert next(check_ocr(Config())).level is Level.OK
+    monkeypatch.setenv("TESSDATA_PREFIX", str(tmp_path))
+    assert next(check_ocr(Config())).text == "Tesseract's eng.traineddata was not found"
+
+
+def test_without_the_extra_no_words_are_read_and_doctor_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tesserocr", None)
+    assert Classifier().explain([pictured(SPAM_TEXT)])[0][1].documents == []
+    assert "filterd[ocr]" in next(check_ocr(Config())).advice
