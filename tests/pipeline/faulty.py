@@ -29,7 +29,7 @@ FAULTS = {
     b"raise": lambda: 1 / 0,
     b"hang": lambda: time.sleep(999),
 }
-SHALLOWEST = {None: Depth.HEADERS, b"body": Depth.PLAIN_TEXT, b"markup": Depth.NO_PICTURES}
+SHALLOWEST = {None: Depth.HEADERS, b"body": Depth.PLAIN_TEXT, b"markup": Depth.NO_ATTACHMENTS}
 
 
 def read_with_faults(raw, depth):

@@ -17,6 +17,7 @@ import psutil
 import pytest
 from PIL import Image
 
+from benchmarks.documents import pdf, pdf_of
 from filterd.mail.limits import Depth
 from tests.frontends.clients import exchange, spamd_request
 from tests.proxy.peers import Client, Sink
@@ -100,7 +101,21 @@ def test_a_costly_picture_leaves_the_text_judged_in_full():
         "-", stdin=mbox(ham(), message(HAM_TEXT + "\nRoom 0", attach=[("a", endless)]))
     )
     assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
-    assert "PICTURES_UNREAD" in costly["tests"]
+    assert "ATTACHMENT_UNREAD" in costly["tests"]
+
+
+def test_a_costly_document_leaves_the_text_judged_in_full():
+    endless = pdf_of([b"0 0 m 595 842 l 0 842 l f\n" * 2_000_000])
+    plain, costly = scan_rows(
+        "-", stdin=mbox(ham(), message(HAM_TEXT + "\nRoom 0", attach=[("a", endless)]))
+    )
+    assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
+    assert "ATTACHMENT_UNREAD" in costly["tests"]
+
+
+def test_a_long_honest_document_is_within_the_budget():
+    (row,) = scan_rows("-", stdin=message(attach=[("a", pdf(f"{HAM_TEXT}\n" * 20_000))]))
+    assert row["tests"] == ["TEXT_HAM"]
 
 
 def test_large_honest_pictures_are_within_the_budget():
@@ -113,7 +128,7 @@ def test_large_honest_pictures_are_within_the_budget():
     assert [image["skipped"] for image in report["images"]] == [None] * 6
 
 
-@pytest.mark.parametrize("depth", [Depth.NO_PICTURES, Depth.PLAIN_TEXT, Depth.HEADERS])
+@pytest.mark.parametrize("depth", [Depth.NO_ATTACHMENTS, Depth.PLAIN_TEXT, Depth.HEADERS])
 def test_reading_less_deeply_convicts_no_plain_note_and_misses_no_gtube(classifier, depth):
     verdicts = classifier.classify([ham(), message(html=f"<p>{HAM_TEXT}"), gtube()], depth=depth)
     assert [verdict.label for verdict in verdicts] == ["ham", "ham", "spam"]

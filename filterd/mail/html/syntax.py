@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import tinycss2  # type: ignore[import-untyped]
+import tinycss2
 
 from filterd.mail.html.budget import Budget
 from filterd.mail.html.properties import PROPERTIES, simplified
