@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks.accuracy import evasion, learning, pictures, sms, suites
+from benchmarks.accuracy import attachments, evasion, learning, pictures, rendering, sms, suites
 from benchmarks.accuracy.trial import PEERS, Trial
 from benchmarks.command import argument_parser, prepare, run_sections
 
@@ -14,6 +14,8 @@ SECTIONS = {
     "few": learning.after_a_few_messages,
     "pictures": pictures.alone_and_in_mail,
     "evasion": evasion.cost_of_tricks,
+    "rendering": rendering.beside_chromium,
+    "attachments": attachments.in_attachments,
     "sms": sms.reference_networks,
 }
 

@@ -13,6 +13,7 @@ from filterd.display import printable
 from filterd.doctor.findings import Finding, Level, counted
 from filterd.doctor.maildirs import check_maildirs
 from filterd.doctor.model import check_model
+from filterd.doctor.ocr import check_ocr
 from filterd.doctor.reading import check_reading
 from filterd.doctor.servers import check_listeners, check_next_hop
 from filterd.doctor.state import check_state
@@ -24,6 +25,7 @@ from filterd.progress import progress_bar
 _CHECKS = {
     "model": check_model,
     "reading": check_reading,
+    "OCR": check_ocr,
     "state": check_state,
     "servers": check_listeners,
     "next hop": check_next_hop,

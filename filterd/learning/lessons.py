@@ -65,7 +65,8 @@ def _key(message: Message) -> bytes:
     digest = hashlib.sha256("\0".join(parts).encode(errors="replace"))
     for picture in message.pictures:
         digest.update(picture)
-    for document in message.documents:
+    # Stored lessons have keys without them, so they count only where nothing else tells mail apart.
+    for document in () if message.header("message-id") else message.documents:
         if not document.is_in_body:
             inside = (
                 *document.whole_text.split(),
