@@ -78,7 +78,7 @@ def within_limits(source: bytes, budget: Budget) -> Bounded:
     searches = min(_SEARCHES_PER_BYTE * len(source), _MOST_SEARCHES)
     copies = min(_COPIES_PER_BYTE * len(source), _MOST_COPIES)
     if _is_cheap(source, searches, copies):
-        budget.spend(len(source) / 10)
+        budget.spend(len(source) / 10 + min(len(source), _HARMLESS_BYTES) / 2)
         return Bounded(source)
     return _Rewriter(searches, copies).rewrite(source, budget)
 

@@ -32,6 +32,7 @@ _NOT_SIMPLE = re.compile(r"""["'(\[\\/]""")
 _STRUCTURE = str.maketrans(dict.fromkeys('{};"\\\n\r\f', " "))
 _END = re.compile(r"(?<!\\)[{};]")
 _ENDLESS_NUMBER = re.compile(r"(\d{99})\d++")
+_SURROGATE = re.compile(r"\\0{0,2}+d[89a-f][0-9a-f]{2}", re.IGNORECASE)
 _BRACE = re.compile(r"([{}])")
 _BRACKETS = {"() block": "()", "[] block": "[]", "{} block": "{}", "function": "()"}
 
@@ -76,6 +77,7 @@ def _tokens(css: str, budget: Budget) -> list[Any]:
     budget.spend(10 + len(css) / 2)
     budget.spend(_STEPS_PER_TOKEN * len(_WORD.sub("x", css)))
     css = _ENDLESS_NUMBER.sub(r"\1", css)  # which int() would refuse
+    css = _SURROGATE.sub(r"\\fffd", css)  # which tinycss2 would fail to encode
     return list(tinycss2.parse_component_value_list(css, skip_comments=True))
 
 
