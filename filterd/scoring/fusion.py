@@ -12,7 +12,7 @@ _MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
 _WORDS_OF_A_NOTE = 6
 # The text network learned from mail, where bills and legal wording are mostly bait. So a document
 # needs more to convict than a body does, and so do the words in a picture that looks ordinary.
-_DOCUMENT_DISCOUNT = 0.5
+_DOCUMENT_DISCOUNT = 0.6
 _MOST_PICTURE_DISCOUNT = 6.0
 _RETURNED_DISCOUNT = 3.0  # what comes back in a bounce is mostly the user's own mail
 _ANOMALY_POINTS = 3.0

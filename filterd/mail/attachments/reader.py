@@ -114,7 +114,8 @@ class Attachments:
         except MemoryError:
             raise
         except Exception as error:  # parsers raise almost anything on damaged input
-            log.debug("an attachment (%s) could not be read: %s", kind, type(error).__name__)
+            level = logging.WARNING if isinstance(error, ImportError) else logging.DEBUG
+            log.log(level, "an attachment (%s) could not be read: %s", kind, type(error).__name__)
             document.unread = Unread.DAMAGED
         del document.pictures[PICTURES:]
         _add_written_links(document)
