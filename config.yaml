@@ -20,6 +20,9 @@ workers: null
 # Where the networks run: cpu, gpu, or auto, which takes a GPU for training and for large scans.
 device: auto
 
+# Whether the words in pictures are read, if the ocr extra is installed.
+ocr: true
+
 # The names that your own servers write first in Authentication-Results. A pass is believed only
 # from these, so those servers must remove incoming headers that carry their name (RFC 8601, 5).
 trusted_authserv_ids: []

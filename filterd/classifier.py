@@ -15,6 +15,7 @@ from filterd.config import Config
 from filterd.learning.features import Example, features_in
 from filterd.learning.lessons import Label, Lesson, lesson
 from filterd.learning.model import LocalModel
+from filterd.mail.anomalies import Anomaly
 from filterd.mail.attachments.document import Document
 from filterd.mail.limits import Depth
 from filterd.mail.message import Message, read_message
@@ -33,6 +34,8 @@ from filterd.submission import Submission
 from filterd.verdict import Picture, Reason, Verdict, largest_first, probability
 
 Messages = Sequence[bytes | Submission]
+
+_EXCESSIVE_PICTURE = Anomaly("OVER_LIMIT", "a picture that is built to be costly to read")
 
 
 class Classifier:
@@ -161,7 +164,8 @@ class Classifier:
         if not (message.documents or pictures):
             return []
         found: list[tuple[Document, float | None]] = [(it, None) for it in message.documents]
-        found += self._ocr.documents(contents, pictures, wordlessness(message) > 0)
+        if self.config.ocr:
+            found += self._ocr.documents(contents, pictures, wordlessness(message) > 0)
         texts = [readings(message, document) for document, _ in found]
         wordings = iter(self._wording(list(chain(*texts))) if any(texts) else ())
         worst = (
@@ -180,6 +184,8 @@ class Classifier:
         pictures: list[Picture],
         documents: list[ScoredDocument],
     ) -> Evidence:
+        if any(picture.is_excessive for picture in pictures):
+            message.anomalies.append(_EXCESSIVE_PICTURE)
         authentication = authenticate(message, self._trusted_ids)
         in_pictures = [link for picture in pictures for link in picture.qr_links]
 

@@ -120,6 +120,7 @@ class Config:
     threshold: Annotated[float, Between(0.000001, 0.999999)] | None = None
     workers: Annotated[int, Between(1, 1024)] | None = None
     device: Literal["auto", "cpu", "gpu"] = "auto"
+    ocr: bool = True
     trusted_authserv_ids: tuple[str, ...] = ()
     trusted_relays: tuple[Network, ...] = ()
     allow: tuple[SenderEntry, ...] = ()

@@ -26,6 +26,7 @@ class Picture:
     unscored_because: str | None = None
     qr_links: tuple[str, ...] = ()
     pixels_decoded: int = 0
+    is_excessive: bool = False  # built to be costly
 
 
 @dataclass(slots=True)

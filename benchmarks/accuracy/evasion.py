@@ -4,6 +4,7 @@ import random
 from functools import partial
 
 from benchmarks.accuracy import tricks
+from benchmarks.accuracy.html_tricks import html_tricks
 from benchmarks.accuracy.mime_tricks import mime_tricks
 from benchmarks.accuracy.outcomes import Outcomes, share
 from benchmarks.accuracy.trial import Trial
@@ -22,7 +23,8 @@ _COMPARED_WITH = {_PADDED: _AS_SENT, _DISGUISED: _AS_SENT, _FORGED: _UNKNOWN}
 def cost_of_tricks(trial: Trial) -> list[Target]:
     spam = [item for item in trial.items() if item.is_spam]
     innocent = _innocent_texts(trial)
-    return _spam_caught(trial, spam, innocent) + _spam_freed(trial, spam, mime_tricks(innocent))
+    hiding = mime_tricks(innocent) | html_tricks(innocent)
+    return _spam_caught(trial, spam, innocent) + _spam_freed(trial, spam, hiding)
 
 
 def _spam_freed(trial: Trial, spam: list[Item], ways: dict[str, Trick]) -> list[Target]:

@@ -16,7 +16,9 @@ _GET_DATA = (
 
 
 def check_ocr(config: Config) -> Iterator[Finding]:
-    """No setting bears on it."""
+    if not config.ocr:
+        yield Finding(Level.SKIPPED, "OCR", "the config turns it off")
+        return
     try:
         engine = Engine()
     except OcrNotInstalledError:

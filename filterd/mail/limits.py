@@ -26,8 +26,6 @@ SEARCHED_BYTES = 64 * 1024 * 1024  # for boundaries, on top of four times the me
 
 TEXT_CHARACTERS = 100_000
 HTML_BYTES = 8 * 1024 * 1024  # roomy, because data: pictures count
-HTML_TAGS = 20_000
-HTML_ATTRIBUTES = 300  # of one tag
 LINKS = 500
 
 PICTURES = 100

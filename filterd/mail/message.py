@@ -63,7 +63,7 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
     root = mime.parse(header_block(raw) if depth is Depth.HEADERS else raw)
     message = Message(root.fields, mime.decode_field(root.field("subject")), depth=depth)
     message.sender_name, message.sender_address = mime.parse_mailbox(root.field("from"))
-    reader, parts = _PartReader(message), mime.Walk(root)
+    reader, parts = _PartReader(message, len(raw)), mime.Walk(root)
     for part in parts:
         try:
             reader.read(part)
@@ -86,8 +86,9 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
 class _PartReader:
     """Adds each part to a message, and keeps count of the limits that the parts share."""
 
-    def __init__(self, message: Message) -> None:
+    def __init__(self, message: Message, size: int) -> None:
         self._message = message
+        self._layout = html.Budget(size)
         self._texts: list[str] = []
         self._sure_texts: list[str] = []
         self._hidden_texts: list[str] = []
@@ -129,6 +130,9 @@ class _PartReader:
         if self._sure_texts != self._texts:
             message.sure_body = "\n".join(self._sure_texts)
         message.hidden_text = "\n".join(self._hidden_texts)[: limits.TEXT_CHARACTERS]
+        if len(message.links) > limits.LINKS:
+            message.links, anomalies = html.fitted_links(message.links)
+            message.anomalies += anomalies
         if len(message.pictures) > limits.PICTURES:  # so that icons cannot crowd out a real one
             distinct = dict.fromkeys(message.pictures)
             message.pictures = heapq.nlargest(limits.PICTURES, distinct, key=len)
@@ -149,20 +153,23 @@ class _PartReader:
             if len(text) >= self._characters_left or part.end - part.start <= most:
                 break
         text = self._add_text(text.replace("\r\n", "\n"))
-        self._add_links(list(map(Link, find_urls(text, limits.LINKS))))
+        self._message.links += map(Link, find_urls(text, limits.LINKS))
         self._message.qr_links += drawn_codes.links_in_text(text)
 
     def _read_html(self, part: mime.Part, is_attached: bool) -> None:
         message = self._message
         least_depth = Depth.EVERYTHING if is_attached else Depth.NO_ATTACHMENTS
-        read = html.render if message.depth >= least_depth else html.without_tags
-        page = read(part.content(limits.MESSAGE_BYTES), part.charset)
+        source = part.content(limits.MESSAGE_BYTES)
+        if message.depth >= least_depth:
+            page = html.render(source, part.charset, self._layout)
+        else:
+            page = html.without_tags(source, part.charset)
         message.cut_short |= page.cut_short
         message.anomalies += page.anomalies
         message.qr_links += page.qr_links
         message.remote_pictures += page.remote_pictures
         self._add_text(self._squeezed(page.text), page.sure_text)
-        self._add_links(page.links)
+        message.links += page.links
         if page.hidden_text:
             self._hidden_texts.append(page.hidden_text[: limits.TEXT_CHARACTERS])
         if page.data_uris:
@@ -170,7 +177,9 @@ class _PartReader:
 
     def _squeezed(self, text: str) -> str:
         """Text that fits is left as it is, as learned messages are known again by their words."""
-        return without_filler(text) if len(text) > self._characters_left // 2 else text
+        is_crowded = self._characters_left < limits.TEXT_CHARACTERS // 2
+        fits = not is_crowded and len(text) <= self._characters_left // 2
+        return text if fits else without_filler(text)
 
     def _add_text(self, text: str, sure_text: str | None = None) -> str:
         self._message.cut_short |= len(text) > self._characters_left
@@ -180,6 +189,3 @@ class _PartReader:
             sure_text = text if sure_text is None else self._squeezed(sure_text)
             self._sure_texts.append(sure_text[: limits.TEXT_CHARACTERS])
         return text
-
-    def _add_links(self, links: list[Link]) -> None:
-        self._message.links += links[: limits.LINKS - len(self._message.links)]

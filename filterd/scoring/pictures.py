@@ -10,7 +10,12 @@ from PIL import Image
 
 from filterd.mail import limits
 from filterd.mail.attachments.qr_codes import qr_links
-from filterd.mail.pictures import UnreadablePictureError, decode, picture_format
+from filterd.mail.pictures import (
+    ExcessivePictureError,
+    UnreadablePictureError,
+    decode,
+    picture_format,
+)
 from filterd.scoring.text import Accelerator, Network
 from filterd.verdict import Picture
 
@@ -77,6 +82,7 @@ class PictureScorer:
             decoded = decode(content, DECODED_SIDE)
         except UnreadablePictureError as error:
             picture.unscored_because = str(error)
+            picture.is_excessive = isinstance(error, ExcessivePictureError)
             picture.size, picture.pixels_decoded = error.size, error.pixels_decoded
             return picture
         picture.size, picture.pixels_decoded = decoded.size, decoded.pixels_decoded

@@ -90,7 +90,7 @@ def test_one_message_commands_have_a_budget_too(command):
 def test_costly_markup_is_judged_on_its_words():
     html = f'<p>{SPAM_TEXT}<p><b title="{"x" * 100_000}">' + "<p>x" * 19_000
     (row,) = scan_rows("-", stdin=message(html=html))
-    assert (row["verdict"], {"TEXT_SPAM", "BODY_UNREAD"} <= set(row["tests"])) == ("spam", True)
+    assert (row["verdict"], {"TEXT_SPAM", "OVER_LIMIT"} <= set(row["tests"])) == ("spam", True)
 
 
 def test_a_costly_picture_leaves_the_text_judged_in_full():
@@ -100,8 +100,8 @@ def test_a_costly_picture_leaves_the_text_judged_in_full():
     plain, costly = scan_rows(
         "-", stdin=mbox(ham(), message(HAM_TEXT + "\nRoom 0", attach=[("a", endless)]))
     )
-    assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 1.5))
-    assert "ATTACHMENT_UNREAD" in costly["tests"]
+    assert (costly["verdict"], costly["points"]) == ("ham", pytest.approx(plain["points"] + 3))
+    assert "OVER_LIMIT" in costly["tests"]
 
 
 def test_a_costly_document_leaves_the_text_judged_in_full():

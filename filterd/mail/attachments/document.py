@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from filterd.mail.folding import without_filler
-from filterd.mail.html import Link
+from filterd.mail.html import Budget, Link
 
 CHARACTERS = 12_000  # of one document, which is as far as the text network looks
 PICTURES = 3  # of one document
@@ -70,6 +70,7 @@ class Room:
     unpacked_bytes: int = 6 * PART_BYTES
     elements: int = 3 * PART_ELEMENTS  # tags, control words, lines and objects
     pixels: int = 64_000_000
+    layout: Budget = field(default_factory=lambda: Budget(PART_BYTES))
 
     def spend(self, *, unpacked_bytes: int = 0, elements: int = 0, pixels: int = 0) -> None:
         if unpacked_bytes > self.unpacked_bytes or elements > self.elements or pixels > self.pixels:

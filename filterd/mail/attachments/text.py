@@ -25,8 +25,8 @@ def read_plain(file: File, document: Document, room: Room) -> Iterable[File]:
 
 
 def read_html(file: File, document: Document, room: Room) -> Iterable[File]:
-    room.spend(elements=min(file.content.count(b"<"), limits.HTML_TAGS))
-    page = html.render(file.content, file.charset)
+    room.spend(unpacked_bytes=min(len(file.content), PART_BYTES))
+    page = html.render(file.content, file.charset, room.layout)
     document.text = tidy(page.text)
     document.sure_text = None if page.sure_text is None else tidy(page.sure_text)
     document.links, document.qr_links = page.links, page.qr_links

@@ -9,11 +9,11 @@ from filterd.mail.anomalies import Anomaly
 from filterd.mail.html.budget import Budget, OverBudgetError
 from filterd.mail.html.drawing import Drawing
 from filterd.mail.html.markup import COMMENT, within_limits
-from filterd.mail.html.page import Link, Page
+from filterd.mail.html.page import Link, Page, fitted_links
 from filterd.mail.html.sheets import read_sheets
 from filterd.mail.html.stripping import stripped_links, stripped_text
 
-__all__ = ["Budget", "Link", "Page", "render", "without_tags"]
+__all__ = ["Budget", "Link", "Page", "fitted_links", "render", "without_tags"]
 
 _TOO_MUCH_MARKUP = Anomaly("OVER_LIMIT", "more HTML markup than can be laid out")
 _TOO_MUCH_CSS = Anomaly("OVER_LIMIT", "more CSS than can be applied")

@@ -38,20 +38,23 @@ class Page:
             self.anomalies.append(anomaly)
 
     def fit_links(self) -> None:
-        """Each site gets a place before any gets a second, and longer labels go first."""
-        if len(self.links) <= limits.LINKS:
-            return
-        self.cut_short = True
-        sites: Counter[str] = Counter()
-        turns = {}
-        for link in sorted(dict.fromkeys(self.links), key=lambda link: -len(link.text or "")):
-            site = host[0] if (host := _HOST.match(link.url)) else ""
-            sites[site] += 1
-            turns[link] = sites[site]
-        kept = set(sorted(turns, key=turns.__getitem__)[: limits.LINKS])
-        self.links = [link for link in dict.fromkeys(self.links) if link in kept]
-        if len(sites) > limits.LINKS:
-            self.note_limit(_TOO_MANY_SITES)
+        if len(self.links) > limits.LINKS:
+            self.cut_short = True
+            self.links, anomalies = fitted_links(self.links)
+            self.anomalies += anomalies
+
+
+def fitted_links(links: list[Link]) -> tuple[list[Link], list[Anomaly]]:
+    """Each site gets a place before any gets a second, and longer labels go first."""
+    sites: Counter[str] = Counter()
+    turns = {}
+    for link in sorted(dict.fromkeys(links), key=lambda link: -len(link.text or "")):
+        site = host[0] if (host := _HOST.match(link.url)) else ""
+        sites[site] += 1
+        turns[link] = sites[site]
+    kept = set(sorted(turns, key=turns.__getitem__)[: limits.LINKS])
+    anomalies = [_TOO_MANY_SITES] if len(sites) > limits.LINKS else []
+    return [link for link in dict.fromkeys(links) if link in kept], anomalies
 
 
 def tidy(text: str) -> str:
