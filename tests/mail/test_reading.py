@@ -149,6 +149,6 @@ def test_a_broken_picture_costs_nothing_else(classifier):
     assert whole.log_odds is not None
 
 
-def test_a_tag_with_endless_attributes_ends_the_page():
+def test_text_after_a_tag_with_endless_attributes_is_read():
     read = html("<p>before</p><p " + " ".join(f"a{n}" for n in range(300_000)) + ">after")
-    assert (read.body, read.cut_short) == ("before", True)
+    assert (read.body, read.cut_short) == ("before\nafter", True)
