@@ -70,7 +70,7 @@ def _examine(
 
 
 def _one_message(file: str, index: int | None) -> StoredMessage:
-    found = list(islice(Sources([file]), index or 0, (index or 0) + 2))
+    found = list(islice(Sources([file], with_deleted=True), index or 0, (index or 0) + 2))
     if not found:
         raise FilterdError(f"{file} holds no message" + (f" with index {index}" if index else ""))
     if len(found) > 1 and index is None:

@@ -45,7 +45,7 @@ def learn(
     config, failures = settings.load(), Failures()
 
     def find(*paths: str) -> list[MailFile]:
-        return list(Sources(paths, failures, guarded=True, trashed=forget).files())
+        return list(Sources(paths, failures, guarded=True, with_deleted=forget).files())
 
     files: defaultdict[Label, list[MailFile]] = defaultdict(list)
     for root in (*maildir, *(path for path in unlabelled if path not in ham)):

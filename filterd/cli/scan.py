@@ -49,8 +49,9 @@ def scan(
     A PATH of - is standard input.
     """
     failures, config = Failures(), settings.load()
-    sources = Sources(paths, failures)
     outputs = {name.removesuffix("_out"): path for name, path in outs.items() if path}
+    # A sender can forge some marks of deletion, and a copy may replace the original.
+    sources = Sources(paths, failures, with_deleted=bool(outputs.keys() - {"report"}))
     _check_apart(list(outputs.values()), paths)
     classifier = Classifier(config) if cluster else load_classifier(config, sources.total_bytes)
     with ExitStack() as stack:

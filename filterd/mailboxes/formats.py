@@ -57,23 +57,27 @@ class Tally:
 
 
 def live_messages(
-    entries: Iterable[mbox.Entry], source: str, tally: Tally
+    entries: Iterable[mbox.Entry], source: str, tally: Tally, with_deleted: bool
 ) -> Iterator[StoredMessage]:
     position = 0
     for entry in entries:
         if entry.is_too_large:
             tally.on_error(too_large(source))
-        elif is_marked_deleted(entry.raw):
+            continue
+        if not with_deleted and is_marked_deleted(entry.raw):
             tally.omitted["deleted"] += 1
         else:
             yield StoredMessage(source, position, entry.raw, entry.separator)
-            position += 1
+        position += 1
 
 
 class FileReader:
     """Reads one file. `only` is the source of the one member, or folder, wanted from an archive."""
 
-    def __init__(self, file: IO[bytes], path: str, tally: Tally, only: str = "") -> None:
+    def __init__(
+        self, file: IO[bytes], path: str, tally: Tally, only: str = "", with_deleted: bool = False
+    ) -> None:
+        self._with_deleted = with_deleted
         self._opening = file.read(OPENING_BYTES)
         self._file = streams.MeteredFile(file, path, len(self._opening))
         self._path, self._tally, self._only = path, tally, only
@@ -122,7 +126,7 @@ class FileReader:
             yield from self._live(mmdf.read_mmdf(opening, rest, source), source)
         elif emlx.starts_emlx(opening) and _starts_message(opening.partition(b"\n")[2]):
             raw, is_deleted = emlx.read_emlx(opening, rest, source)
-            if is_deleted:
+            if is_deleted and not self._with_deleted:
                 self._tally.omitted["deleted"] += 1
             else:
                 yield StoredMessage(source, 0, raw)
@@ -134,7 +138,7 @@ class FileReader:
             raise error(f'{source}: not mail: it starts with neither headers nor a "From " line')
 
     def _live(self, entries: Iterable[mbox.Entry], source: str) -> Iterator[StoredMessage]:
-        for message in live_messages(entries, source, self._tally):
+        for message in live_messages(entries, source, self._tally, self._with_deleted):
             self._file.charge(max(0, _LEAST_MESSAGE_BYTES - len(message.raw)))
             yield message
 
@@ -172,18 +176,22 @@ class FileReader:
         source, only = source + "/", self._only + "/"
         return not self._only or source.startswith(only) or only.startswith(source)
 
+    def _skips(self, member: str) -> bool:
+        name, in_maildir = member.rpartition("/")[2], bool(names.maildir_part(member))
+        return not self._with_deleted and names.is_deleted(name, in_maildir)
+
     def _member(self, member: "Member", source: str, depth: int) -> Iterator[StoredMessage]:
         name, in_maildir = member.name.rpartition("/")[2], bool(names.maildir_part(member.name))
         if _is_beside_mail(member.name):
             return
         before, self._mail_files = self._mail_files, self._mail_files + 1
-        if _is_deleted(member.name) and source != self._only:
+        if self._skips(member.name) and source != self._only:
             self._tally.omitted["deleted"] += 1
             return
         try:
             if not member.same_as:
                 yield from self._read(*_opened(member.open()), source, in_maildir, depth)
-            elif self._only or _is_beside_mail(member.same_as) or _is_deleted(member.same_as):
+            elif self._only or _is_beside_mail(member.same_as) or self._skips(member.same_as):
                 raise FilterdError(
                     f"{source}: a hard link to a file that was passed over: unpack the archive"
                 )
@@ -209,10 +217,6 @@ def _is_beside_mail(member: str) -> bool:
     return is_unfinished or names.is_bookkeeping(name) or names.is_bookkeeping_folder(folder)
 
 
-def _is_deleted(member: str) -> bool:
-    return names.is_deleted(member.rpartition("/")[2], bool(names.maildir_part(member)))
-
-
 def _starts_tar(opening: bytes) -> bool:
     """A sender can put the magic at that offset, but not keep line ends from coming before it."""
     return opening.startswith(_TAR, 257) and b"\n" not in opening[:257]
@@ -222,9 +226,15 @@ def _starts_message(opening: bytes) -> bool:
     head = headers.header_block(opening)
     fields = len(_MAIL_FIELDS.as_written(head))
     if headers.STARTS_WITH_FIELD.match(head):
-        return fields >= 1
+        return fields >= 1 or _is_flood_of_fields(head)
     # After a junk line one field may be chance, and a separator means an mbox with a damaged top.
     return fields >= 2 and not mbox.has_separator(opening)
+
+
+def _is_flood_of_fields(head: bytes) -> bool:
+    """Headers fill the whole opening, so those that mail is known by may lie past it."""
+    starts = [line for line in head.splitlines()[:-1] if not line.startswith((b" ", b"\t"))]
+    return len(head) >= OPENING_BYTES - 3 and all(map(headers.STARTS_WITH_FIELD.match, starts))
 
 
 def _whole_message(opening: bytes, rest: Readable, source: str) -> StoredMessage:

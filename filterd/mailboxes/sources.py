@@ -25,6 +25,7 @@ class MailFile(NamedTuple):
     in_maildir: bool = False  # so it is one message, whatever it holds
     is_guarded: bool = False  # so it may be opened only by Sources.read, which minds users' links
     only: str = ""  # a path that leads on into this archive
+    with_deleted: bool = False
 
 
 def fail(error: FilterdError) -> None:
@@ -34,8 +35,8 @@ def fail(error: FilterdError) -> None:
 class Sources:
     """The messages under some paths, in order. A file that cannot be read goes to `on_error`.
 
-    With `guarded`, no user can lead root to files that are not that user's. With `trashed`, files
-    whose names mark them as deleted are listed too.
+    With `guarded`, no user can lead root to files that are not that user's. With `with_deleted`,
+    mail that is marked as deleted is read too.
     """
 
     def __init__(
@@ -43,14 +44,14 @@ class Sources:
         paths: Sequence[str | Path | MailFile],
         on_error: Callable[[FilterdError], None] = fail,
         guarded: bool = False,
-        trashed: bool = False,
+        with_deleted: bool = False,
     ) -> None:
         self._paths = [str(path) for path in paths if not isinstance(path, MailFile)]
         self._found = [file for file in paths if isinstance(file, MailFile)]
         self.on_error = on_error
         self._tally = Tally(lambda error: self.on_error(error))
         self.omitted = self._tally.omitted
-        self._lists_trashed = trashed
+        self._with_deleted = with_deleted
         self._is_guarded = guarded and os.geteuid() == 0
         for path in self._paths:
             if path != STDIN and not Path(path).exists() and not _archive_around(path):
@@ -62,7 +63,8 @@ class Sources:
     def files(self) -> Iterator[MailFile]:
         yield from self._found
         for path in self._paths:
-            yield from self._files_at(path)
+            for file in self._files_at(path):
+                yield file._replace(with_deleted=True) if self._with_deleted else file
 
     def total_bytes(self) -> int | None:
         """For a progress bar. None if that cannot be known without reading."""
@@ -78,7 +80,9 @@ class Sources:
             try:
                 with _open(file, folder) as stream:
                     before = None if file.in_maildir else os.fstat(stream.fileno())
-                    reader = FileReader(stream, file.path, self._tally, file.only)
+                    reader = FileReader(
+                        stream, file.path, self._tally, file.only, file.with_deleted
+                    )
                     yield from reader.messages(file.in_maildir)
                     if before and change_since(before, stream.fileno()):
                         raise changed_while_read(file.path)
@@ -121,7 +125,7 @@ class Sources:
         for name, _, is_file in listed:
             if not is_file or names.is_bookkeeping(name):
                 continue
-            if names.is_deleted(name, holds_deliveries) and not self._lists_trashed:
+            if names.is_deleted(name, holds_deliveries) and not self._with_deleted:
                 self.omitted["deleted"] += 1
             else:
                 yield MailFile(prefix + name, holds_deliveries, self._is_guarded)

@@ -110,6 +110,7 @@ def _work(context: object, channel: socket.socket) -> NoReturn:
 
 def _leave_the_parent(channel: socket.socket) -> None:
     gc.freeze()  # the parent's objects must not be finalized here, nor their pages copied
+    gc.set_threshold(20_000)  # reading makes many small objects, and hardly any cycles
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # a daemon still needs us while it drains

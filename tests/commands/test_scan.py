@@ -201,3 +201,16 @@ def test_trouble_with_a_standard_stream_is_at_most_one_line(monkeypatch, command
     done = subprocess.run(line, shell=True, input=ham(), capture_output=True)
     is_reported = redirection != "| true"
     assert (done.returncode, done.stderr.count(b"\n")) == (is_reported, is_reported)
+
+
+def test_copies_keep_mail_that_is_marked_as_deleted(tmp_path):
+    mail = mbox(b"X-Status: D\n" + ham(), ham())
+    assert [row["index"] for row in scan_rows("-", stdin=mail)] == [1]
+    rows = scan_rows("-", "--ham-out", tmp_path / "ham", stdin=mail)
+    assert [row["index"] for row in rows] == [0, 1]
+    assert b"X-Status: D" in (tmp_path / "ham").read_bytes()
+
+
+def test_a_flood_of_unknown_headers_is_still_mail():
+    (row,) = scan_rows("-", stdin=b"X-Filler: nothing\n" * 5000 + spam())
+    assert row["verdict"] == "spam"

@@ -207,7 +207,8 @@ def test_spans_agree_on_deleted_and_oversized_mail(tmp_path, monkeypatch, messag
     write(tmp_path, {"box": mbox(*messages)})
     errors = []
     results = run_on_all(raws_of, ONE_PROCESS, Sources([tmp_path / "box"], errors.append))
-    assert [(m.position, raw) for m, raw in results] == list(enumerate([A] * messages.count(A)))
+    indexed = enumerate(raw for raw in messages if not raw.startswith(C))
+    assert [(m.position, raw) for m, raw in results] == [it for it in indexed if it[1] == A]
     assert len(errors) == sum(len(raw) > 100 for raw in messages)
 
 

@@ -72,7 +72,8 @@ class _SpanJoiner:
             (StoredMessage(source, self._position + position, raw, separator), result)
             for (source, position, raw, separator), result in scanned.results
         ]
-        self._position, self._reached = self._position + scanned.messages, scanned.ended
+        self._position += scanned.messages + scanned.omitted["deleted"]
+        self._reached = scanned.ended
         return scanned
 
 

@@ -41,6 +41,7 @@ class Span(NamedTuple):
     is_undated: bool
     is_aligned: bool  # a separator is known to be at `start`
     planned: os.stat_result  # the file as it was when it was cut up
+    with_deleted: bool = False
 
 
 Unit = Span | list[MailFile] | list[StoredMessage]
@@ -102,9 +103,8 @@ def _cut_up(file: MailFile, size: int | None, sources: Sources) -> Iterator[Unit
     if size and mbox.starts_mbox(opening):
         top, is_undated = message_start(opening), mbox.is_undated(opening)
         for start in range(top, size, UNIT_BYTES):
-            yield Span(
-                file.path, start, min(start + UNIT_BYTES, size), is_undated, start == top, status
-            )
+            stop = min(start + UNIT_BYTES, size)
+            yield Span(file.path, start, stop, is_undated, start == top, status, file.with_deleted)
     elif STARTS_WITH_FIELD.match(opening) and b"\n" in opening[:257]:  # and so is no tar file
         yield [file]
     else:
@@ -169,9 +169,8 @@ def _read(unit: Unit, folder: str, scanned: Scanned[T]) -> Iterator[StoredMessag
             if not unit.is_aligned:
                 reader.skip_to_separator()
             scanned.began = reader.offset
-            yield from live_messages(
-                reader, unit.path, Tally(scanned.errors.append, scanned.omitted)
-            )
+            tally = Tally(scanned.errors.append, scanned.omitted)
+            yield from live_messages(reader, unit.path, tally, unit.with_deleted)
             scanned.ended = reader.offset
     except OSError as error:
         scanned.errors.append(FilterdError(f"{unit.path}: {error.strerror}"))
