@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from filterd.mail import limits, transfer
 from filterd.mail.anomalies import Anomaly
-from filterd.mail.field_values import decode_field, parameters, without_comments
+from filterd.mail.field_values import decode_field, parameters, parse_mailbox, without_comments
 from filterd.mail.headers import STARTS_WITH_FIELD, FieldParser, Fields, header_end, message_start
 
 # What a client displays or obeys.
@@ -14,7 +14,7 @@ _VITAL = ("content-type", "content-transfer-encoding", "content-disposition", "s
 _FIELDS = FieldParser(
     *_VITAL,
     *"to cc reply-to return-path message-id list-id in-reply-to references dkim-signature "
-    "authentication-results x-mailer user-agent".split(),
+    "authentication-results content-id x-mailer user-agent".split(),
     kept_long=_VITAL,
 )
 _MEDIA_TYPE = re.compile(rb'[\s"]*+([\w.+-]++)\s*+/\s*+([\w.+-]++)')
@@ -94,6 +94,13 @@ class Part:
         body = self.raw[self.start : min(self.end, self.start + limit)]
         encoding = self.transfer_encoding
         return _DECODERS[encoding](body) if encoding else body
+
+    def opening(self, size: int) -> bytes:
+        """The first `size` bytes of the content, however much of the body decodes to nothing."""
+        most = 2 * size
+        while len(content := self.content(most)) < size and most < self.end - self.start:
+            most *= 16
+        return content[:size]
 
     def _unusual_encoding(self, labels: list[bytes]) -> bytes:
         label = b" ".join(map(without_comments, labels)).lower()
@@ -181,8 +188,19 @@ def _settle_heading(part: Part) -> None:
         part.fields["subject"] = [
             b" ".join((last, first) if len(last) < len(first) else (first, last))
         ]
-    if subjects or _repeats(part, "from"):
+    senders = [parse_mailbox(value) for value in _repeats(part, "from")]
+    headings = (
+        [decode_field(value) for value in subjects],
+        [name for name, _ in senders],
+    )
+    if len({address for _, address in senders}) > 1 or not all(map(_are_alike, headings)):
         part.anomalies += (_TWO_HEADINGS,)
+
+
+def _are_alike(texts: list[str]) -> bool:
+    """As when a list adds its tag to a second copy of the subject."""
+    longest = max(texts, key=len, default="")
+    return all(longest.endswith(text) or longest.startswith(text) for text in texts)
 
 
 def _plainness(field: bytes) -> int:

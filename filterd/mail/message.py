@@ -2,12 +2,13 @@
 
 import heapq
 import logging
+import re
 from dataclasses import dataclass, field
 
 from filterd.mail import drawn_codes, html, limits, mime
 from filterd.mail.anomalies import Anomaly
 from filterd.mail.attachments.document import Document
-from filterd.mail.attachments.kinds import is_mostly_text, signed_kind
+from filterd.mail.attachments.kinds import OPENING_BYTES, is_mostly_text, signed_kind
 from filterd.mail.attachments.reader import Attachments
 from filterd.mail.attachments.text import pictures_in
 from filterd.mail.folding import without_filler
@@ -19,10 +20,12 @@ from filterd.mail.urls import find_urls
 
 log = logging.getLogger(__name__)
 
-_SNIFFED_BYTES = 256
+_SNIFFED_BYTES = 192
 _ENCODED_BYTES_PER_CHARACTER = 12  # four bytes of UTF-8, quoted-printable
-_POSES_AS_PICTURE = Anomaly("AMBIGUOUS_BUILD", "text that opens as a picture does")
+_POSES_AS_PICTURE = Anomaly("AMBIGUOUS_BUILD", "text or a document that opens as a picture does")
+_SOFT_BREAK = re.compile(r"(?<=[^\W_]) \n(?=[^\W_])")  # inside a word (RFC 3676 4.2)
 _TEXT_TYPES = ("text/", "message/")
+_BODY_TYPES = ("text/plain", "text/html")
 _NOT_PROSE = frozenset({"text/calendar", "text/vcard", "text/x-vcard", "text/css"})
 
 
@@ -77,7 +80,7 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
     reader.finish()
     if root.media_type == "multipart/report":  # RFC 6522
         for document in message.documents:
-            document.is_returned = document.is_in_body
+            document.is_returned = True
     message.anomalies += parts.anomalies
     message.cut_short |= parts.cut_short or len(raw) > limits.MESSAGE_BYTES
     return message
@@ -93,6 +96,7 @@ class _PartReader:
         self._sure_texts: list[str] = []
         self._hidden_texts: list[str] = []
         self._characters_left = limits.TEXT_CHARACTERS
+        self._has_body = False
         self._attachments: Attachments | None = None
         self._attached_subject: str | None = None  # once an attached message has begun
 
@@ -103,25 +107,30 @@ class _PartReader:
             return
         self._message.attachments += (names := part.filenames)
         is_text = part.media_type.startswith(_TEXT_TYPES) and part.media_type not in _NOT_PROSE
-        if picture_format(opening := part.content(_SNIFFED_BYTES)):
+        if picture_format(opening := part.opening(_SNIFFED_BYTES)):
             self._message.pictures.append(content := part.content(limits.PICTURE_BYTES))
             # A client goes by the label, so text that only opens like a picture is shown as text.
-            if not is_text or not is_mostly_text(content):
+            is_text = is_text and is_mostly_text(content)
+            if not (is_text or signed_kind(content[:OPENING_BYTES])):
                 return
             self._message.anomalies.append(_POSES_AS_PICTURE)
         is_file = bool(names) or part.field("content-disposition")[:10].lower() == b"attachment"
         is_mislabelled = is_text and signed_kind(opening) is not None
-        if is_mislabelled and is_file and not is_mostly_text(part.content(_SNIFFED_BYTES * 16)):
+        if is_mislabelled and is_file and not is_mostly_text(part.opening(OPENING_BYTES)):
             is_text = False
         if is_file or is_mislabelled or not is_text or self._attached_subject is not None:
             self._attachments = self._attachments or Attachments()
             subject = "" if is_file else self._attached_subject or ""
             self._attachments.add(part, subject, is_text and self._characters_left > 0)
+        if not is_text:
+            return
+        if not (self._has_body or is_file) and part.media_type in _BODY_TYPES:
+            self._begin_body()
         if not self._characters_left:
-            self._message.cut_short |= is_text
-        elif is_text and part.media_type == "text/html":
+            self._message.cut_short = True
+        elif part.media_type == "text/html":
             self._read_html(part, is_file and bool(self._texts))
-        elif is_text:
+        else:
             self._read_plain(part)
 
     def finish(self) -> None:
@@ -146,13 +155,22 @@ class _PartReader:
             message.attachments += attachments.names
             message.anomalies += attachments.anomalies
 
+    def _begin_body(self) -> None:
+        """Files before it may not be shown, so they neither dilute it nor fill its room."""
+        self._has_body = True
+        self._sure_texts.clear()
+        self._characters_left = max(self._characters_left, limits.TEXT_CHARACTERS // 2)
+
     def _read_plain(self, part: mime.Part) -> None:
         # Nearly always the opening fills the room. Only filler makes it worth reading on.
         for most in (limits.TEXT_CHARACTERS * _ENCODED_BYTES_PER_CHARACTER, limits.MESSAGE_BYTES):
             text = self._squeezed(mime.decode_text(part.content(most), part.charset).strip())
             if len(text) >= self._characters_left or part.end - part.start <= most:
                 break
-        text = self._add_text(text.replace("\r\n", "\n"))
+        text = text.replace("\r\n", "\n")
+        if b"yes" in map(bytes.lower, part.parameter("content-type", b"delsp")):
+            text = _SOFT_BREAK.sub("", text[: 2 * limits.TEXT_CHARACTERS])
+        text = self._add_text(text)
         self._message.links += map(Link, find_urls(text, limits.LINKS))
         self._message.qr_links += drawn_codes.links_in_text(text)
 
@@ -165,7 +183,8 @@ class _PartReader:
         else:
             page = html.without_tags(source, part.charset)
         message.cut_short |= page.cut_short
-        message.anomalies += page.anomalies
+        if not is_attached:  # or it is charged for as a document
+            message.anomalies += page.anomalies
         message.qr_links += page.qr_links
         message.remote_pictures += page.remote_pictures
         self._add_text(self._squeezed(page.text), page.sure_text)

@@ -45,6 +45,7 @@ _BOUNDARIES_TRIED = 4
 _TOO_DEEP = Anomaly("OVER_LIMIT", "parts nested far deeper than any mail needs")
 _TOO_MANY = Anomaly("OVER_LIMIT", "far more parts than any mail needs")
 _TWO_BOUNDARIES = Anomaly("AMBIGUOUS_BUILD", "a part that can be divided in two ways")
+_TWO_ROOTS = Anomaly("AMBIGUOUS_BUILD", "two texts, of which programs show one or the other")
 
 
 class Walk:
@@ -90,6 +91,9 @@ class Walk:
             elif part.media_type == "multipart/alternative":
                 yield from self._shown_alternative(children, depth + 1)
             else:
+                if part.media_type == "multipart/related" and _has_false_root(part, children):
+                    self._note(_TWO_ROOTS)
+                    children.append(children.pop(0))
                 rest = children + rest
             for child in rest:
                 yield from self._leaves(child, depth + 1)
@@ -109,7 +113,7 @@ class Walk:
                 yield from self._leaves(child, depth)
 
     def _is_blank(self, leaf: Part) -> bool:
-        if not leaf.media_type.startswith("text/"):
+        if leaf.media_type not in ("text/plain", "text/html"):
             return not leaf.media_type.startswith("image/")
         blank = _BLANK_PAGE if leaf.media_type == "text/html" else _BLANK_TEXT
         # Nearly always the opening settles it.
@@ -220,6 +224,15 @@ def _largest(raw: bytes, spans: list[_Span], room: int) -> tuple[list[_Span], li
             sizes[start, end] = end - (start if head_end == body else body)
     kept = set(heapq.nlargest(room, sizes, key=sizes.__getitem__))
     return sorted(kept), [span for span in sizes if span not in kept]
+
+
+def _has_false_root(related: Part, children: list[Part]) -> bool:
+    """RFC 2387 3.2: `start` names the part to show, but some clients show the first anyway."""
+    starts = {it.strip(b"<> ") for it in related.parameter("content-type", b"start")}
+    if not (starts and children and children[0].media_type in ("text/plain", "text/html")):
+        return False
+    is_named = [child.field("content-id").strip(b"<> ") in starts for child in children]
+    return any(is_named) and not is_named[0]
 
 
 def _as_text(part: Part) -> Part:

@@ -53,6 +53,10 @@ _MIME_FIELDS = headers.FieldParser(
 _PLAIN_MEDIA_TYPE = re.compile(r"(?!multipart/)[a-z]{1,20}/[a-z0-9.+-]{1,100}")
 
 
+class _TooMuchRtfError(ValueError):
+    """It is unpacked in Python, and slowly."""
+
+
 def is_msg(opening: bytes) -> bool:
     """Old Word and Excel files start the same way. `msg_as_mime` tells them apart."""
     return opening.startswith(_SIGNATURE)
@@ -68,7 +72,7 @@ def msg_as_mime(data: bytes) -> bytes:
         container = _Container(data)
         if "__properties_version1.0" in container.root.kids_dict:
             return _message(_Storage(container, container.root, 32), 0)
-    except (ImportError, MemoryError):
+    except (ImportError, MemoryError, _TooMuchRtfError):
         raise
     except Exception as error:  # olefile has no one exception for bad input
         raise ValueError("a damaged Outlook message") from error
@@ -211,12 +215,14 @@ def _body(message: _Storage, depth: int) -> bytes:
         forms.append(_part(f"text/html; charset={_charset(page)}" if page else "text/html", html))
     elif markup := message.text(_HTML):
         forms.append(_part("text/html; charset=utf-8", markup.encode()))
-    if not forms and (rtf := message.binary(_RTF)):
+    elif len(rtf := message.binary(_RTF)) > _MOST_RTF_BYTES:
+        if not forms:
+            raise _TooMuchRtfError(f"its only text is over {_MOST_RTF_BYTES >> 10} kB of RTF")
+        forms.append(_part("application/x-compressed-rtf", rtf))  # so that a copy has it
+    elif rtf:
         from compressed_rtf import decompress
 
-        if len(rtf) > _MOST_RTF_BYTES:
-            raise ValueError("too much RTF")
-        forms.append(_part("text/rtf", decompress(rtf)))
+        forms.append(_part("application/rtf" if forms else "text/rtf", decompress(rtf)))
     return _multipart("alternative", forms or [_part("text/plain", b"")], depth)
 
 

@@ -13,6 +13,7 @@ _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 _SEXTETS = bytes.maketrans(_ALPHABET, bytes(range(65)))
 _FEW_PADS, _CHUNK = 32, 1 << 18
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
+_MOST_PADDED_BREAKS = 500_000  # each takes memory until the last is found
 _UUENCODED_LINE = re.compile(rb"\n([!-M][ -`]++)")
 
 
@@ -49,11 +50,12 @@ def _decode_many_runs(data: bytes) -> bytes:
 
 
 def decode_quoted_printable(data: bytes) -> bytes:
-    return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=", data, _most_lines(data)))
+    return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=", data, _MOST_PADDED_BREAKS))
 
 
 def decode_uuencode(data: bytes) -> bytes:
-    lines = islice(_UUENCODED_LINE.finditer(b"\n" + data), _most_lines(data))
+    most = 100 + len(data) // 40  # encoders fill their lines to 60 bytes or more
+    lines = islice(_UUENCODED_LINE.finditer(b"\n" + data), most)
     return b"".join(_decode_uu_line(line[1]) for line in lines)
 
 
@@ -63,8 +65,3 @@ def _decode_uu_line(line: bytes) -> bytes:
         return binascii.a2b_uu(line[: 1 + (length * 4 + 2) // 3])
     except binascii.Error:
         return b""
-
-
-def _most_lines(data: bytes) -> int:
-    """Encoders fill their lines to 60 bytes or more."""
-    return 100 + len(data) // 40

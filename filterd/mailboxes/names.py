@@ -6,13 +6,15 @@ from filterd.mailboxes.folders import flags_of
 
 # What mail programs keep beside the mail.
 _BOOKKEEPING = re.compile(
-    r"\.|dovecot|courier|cyrus\.|maildir(?:folder|size)$|subscriptions$|Thumbs\.db$|desktop\.ini$"
+    r"\.|dovecot[-.](?:uid|keywords|index|list\.index|mailbox\.log|acl|s(?:ieve|vbin|hared)|orig\."
+    r"|virtual|attributes|lda-dupes|vsize)|courier(?:imap|pop3)|maildir(?:folder|size)$"
+    r"|cyrus\.(?:index|header|cache|squat|seen|annotations|expunge)|Thumbs\.db$|desktop\.ini$"
     r"|(?:msgFilterRules|popstate)\.dat$|filterlog\.html$|table_of_contents$|archive_browser\.html$"
 )
 _BOOKKEEPING_ENDINGS = (".msf", ".lock", ".plist", ".emlxpart")
 # Apple Mail's indexes and detached attachments, and Thunderbird's copies for desktop search.
 _BOOKKEEPING_FOLDER = re.compile(
-    r"(?:^|/)(?:Data(?:/\d){0,9}+/Attachments|MailData|__MACOSX)/|\.mbox/Attachments/|\.mozmsgs/"
+    r"(?:^|/)(?:Data(?:/\d){0,9}+/Attachments|V\d++/MailData|__MACOSX)/|\.mbox/Attachments/|\.mozmsgs/"
 )
 _REMOVED_FROM_MH = re.compile(r"[,#]\d++")
 _DELIVERY = re.compile(r"\d{9,}+\.")
@@ -20,7 +22,9 @@ _MBOX_ENDINGS = (".mbox", ".mbx")
 _PACKED_ENDINGS = tuple(".zip .tar .tgz .tbz .tbz2 .txz .tzst .gz .bz2 .xz .zst .lz4".split())
 
 
-def is_bookkeeping(name: str) -> bool:
+def is_bookkeeping(name: str, beside_maildir: bool = False) -> bool:
+    if name == "subscriptions":  # elsewhere it may be a folder of newsletters
+        return beside_maildir
     return bool(_BOOKKEEPING.match(name)) or name.endswith(_BOOKKEEPING_ENDINGS)
 
 

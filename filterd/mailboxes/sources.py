@@ -121,22 +121,23 @@ class Sources:
             return
         prefix = folder.rstrip("/") + "/"
         folders = [name for name, is_folder, _ in listed if is_folder]
-        in_maildir = "cur" in folders or "new" in folders
+        has_cur = "cur" in folders
+        has_maildirs = any(is_maildir(Path(prefix + name)) for name in folders)
         for name, _, is_file in listed:
-            if not is_file or names.is_bookkeeping(name):
+            if not is_file or names.is_bookkeeping(name, has_cur or has_maildirs):
                 continue
             if names.is_deleted(name, holds_deliveries) and not self._with_deleted:
                 self.omitted["deleted"] += 1
             else:
                 yield MailFile(prefix + name, holds_deliveries, self._is_guarded)
-        if "cur" in folders:
+        if has_cur:
             # new/ is listed first, so a message that moves on to cur/ cannot slip between the two.
             new = list(self._walk(prefix + "new", True)) if "new" in folders else []
             yield from self._walk(prefix + "cur", True)
             yield from new
             folders = [name for name in folders if name not in ("cur", "new")]
         for name in sorted(folders, key=lambda name: name != "new"):
-            if in_maildir and name in ("tmp", "sieve"):
+            if has_cur and name in ("tmp", "sieve"):
                 continue
             if names.is_bookkeeping_folder(prefix + name) and not names.is_bookkeeping_folder(
                 folder

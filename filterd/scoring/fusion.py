@@ -12,7 +12,7 @@ _MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
 _WORDS_OF_A_NOTE = 6
 # The text network learned from mail, where bills and legal wording are mostly bait. So a document
 # needs more to convict than a body does, and so do the words in a picture that looks ordinary.
-_DOCUMENT_DISCOUNT = 0.6
+_DOCUMENT_DISCOUNT = 1.0
 _MOST_PICTURE_DISCOUNT = 6.0
 _RETURNED_DISCOUNT = 3.0  # what comes back in a bounce is mostly the user's own mail
 _ANOMALY_POINTS = 3.0
@@ -77,6 +77,8 @@ class Fusion:
         for fact in facts:
             if weight := self._weights.facts.get(fact):
                 reasons.append(Reason(fact, weight, FACTS[fact].description))
+        if deciding and deciding.picture_log_odds is not None:
+            pictures = pictures[: len(message.pictures)]  # a scan must not count twice
         if pictures and (added := self._picture_points(message, pictures, points)) > 0.05:
             reasons.append(Reason("PICTURE_SPAM", added, "a picture looks like spam"))
         for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind

@@ -117,3 +117,21 @@ def test_plain_mail_loads_no_reader():
 def test_every_fuzzing_seed_is_read_whole():
     for seed in fuzz_target.SEEDS:
         assert {it.unread for it in read_message(fuzz_target.as_message(seed)).documents} == {None}
+
+
+def test_a_pdf_that_opens_as_a_picture_is_read(classifier):
+    (verdict,) = classifier.classify([noted(b"GIF89a" + make.pdf(SPAM_TEXT))])
+    assert {"ATTACHMENT_SPAM", "AMBIGUOUS_BUILD"} <= {reason.test for reason in verdict.reasons}
+
+
+def test_blank_lines_before_base64_hide_no_document():
+    raw = noted(make.pdf(SPAM_TEXT)).replace(b"JVBERi0", b"\n" * 9000 + b"JVBERi0")
+    assert b"\n" * 9000 in raw
+    assert "beneficiary" in read_message(raw).documents[0].text
+
+
+def test_a_document_in_a_bounce_counts_as_returned():
+    returned = b"Content-Type: message/rfc822\n\n" + noted(make.pdf(SPAM_TEXT))
+    raw = b"Content-Type: multipart/report; boundary=R\n\n--R\n\nFailed\n--R\n%b\n--R--\n"
+    found = read_message(raw % returned).documents
+    assert [it.is_returned for it in found if it.kind == "PDF"] == [True]

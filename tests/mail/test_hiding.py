@@ -161,3 +161,46 @@ def test_any_sender_can_block_but_only_a_plain_one_can_allow(listing, senders, r
 def test_another_filters_verdict_is_removed():
     raw = (SAMPLES / "rspamd-verdict-header.eml").read_bytes()
     assert with_verdict_headers(raw, []) == raw.removeprefix(b"X-Spam: Yes\n")
+
+
+def multipart(kind, *parts):
+    body = b"".join(b"--B\n%b\n" % part for part in parts)
+    return b"Subject: x\nContent-Type: multipart/%b; boundary=B\n\n%b--B--\n" % (kind, body)
+
+
+@pytest.mark.parametrize(
+    "label", [b"Content-Disposition: attachment", b"Content-Type: text/x-unknown"]
+)
+def test_a_file_before_the_body_neither_dilutes_it_nor_fills_its_room(label):
+    padding = label + b"\n\n" + HAM_TEXT.encode() * 2000
+    read = read_message(multipart(b"mixed", padding, b"\nthe offer"))
+    assert read.sure_body == "the offer"
+
+
+def test_the_part_that_start_names_comes_first():
+    raw = multipart(b"related; start=<b>", b"\npadding", b"Content-ID: <b>\n\nthe offer")
+    assert (read_message(raw).body, anomalies(raw)) == ("the offer\npadding", {"AMBIGUOUS_BUILD"})
+    assert not anomalies(multipart(b"related; start=<b>", b"Content-ID: <b>\n\na", b"\nb"))
+
+
+@pytest.mark.parametrize(
+    ("label", "body"),
+    [
+        (b"Content-Type: text/plain; format=flowed; delsp=yes", b"the  \nof \nfer"),
+        (b"Content-Transfer-Encoding: quoted-printable", b"= \n" * 900 + b"the of= \nfer"),
+    ],
+    ids=["flowed", "quoted-printable"],
+)
+def test_soft_line_breaks_split_no_word(label, body):
+    assert read_message(label + b"\n\n" + body).body.split() == ["the", "offer"]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        b'From: Ann <a@example.org>\nFrom: "Ann" <a@example.org>\nFrom: a@example.org',
+        b"Subject: =?utf-8?q?Lunch?=\nSubject: Lunch\nSubject: [team] Lunch",
+    ],
+)
+def test_a_header_that_is_only_repeated_is_no_anomaly(head):
+    assert not anomalies(head + b"\n\ntext")

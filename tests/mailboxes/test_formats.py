@@ -316,3 +316,9 @@ def test_what_dovecot_compresses(open_folder, method):
         (stored,) = Sources([dovecot.maildir("bob")])
     assert len(packed) < len(body) * 0.6
     assert stored.raw.endswith(b"Subject: x\n\n" + body.replace(b"\r", b""))
+
+
+def test_a_mailbox_is_read_though_its_name_is_like_a_server_s_file(tmp_path):
+    names = ["dovecot.mbox", "courier pickup", "subscriptions", "MailData/a", "new/a", "tmp/Hold"]
+    write(tmp_path, dict.fromkeys(names, mbox(A)))
+    assert len(list(Sources([tmp_path]))) == len(names)

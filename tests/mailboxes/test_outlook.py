@@ -68,3 +68,9 @@ def test_damage_gives_a_value_error_or_a_small_message(word, value):
     struct.pack_into("<I", data, word * 4 % len(data), value)
     with suppress(ValueError):
         assert len(msg_as_mime(bytes(data))) < len(data)
+
+
+def test_rtf_is_kept_beside_a_plain_body():
+    storage = msg_storage("s", "plain", more={0x1009: compress(rb"{\rtf1 rich}")})
+    read = read_message(msg_as_mime(compound_file(storage)))
+    assert (read.body, [it.text for it in read.documents]) == ("plain", ["rich"])
