@@ -121,7 +121,7 @@ def test_every_fuzzing_seed_is_read_whole():
 
 def test_a_pdf_that_opens_as_a_picture_is_read(classifier):
     (verdict,) = classifier.classify([noted(b"GIF89a" + make.pdf(SPAM_TEXT))])
-    assert {"ATTACHMENT_SPAM", "AMBIGUOUS_BUILD"} <= {reason.test for reason in verdict.reasons}
+    assert {"ATTACHMENT_SPAM", "AMBIGUOUS_BUILD"} <= {reason.name for reason in verdict.reasons}
 
 
 def test_blank_lines_before_base64_hide_no_document():

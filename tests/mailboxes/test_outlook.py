@@ -7,6 +7,7 @@ from compressed_rtf import compress
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filterd.mail.message import read_message
 from filterd.mail.outlook import is_msg, msg_as_mime
 from tests.support.outlook import compound_file, msg_file, msg_storage
 
