@@ -70,6 +70,9 @@ class Room:
     unpacked_bytes: int = 6 * PART_BYTES
     elements: int = 3 * PART_ELEMENTS  # tags, control words, lines and objects
     pixels: int = 64_000_000
+    # For closer looks that honest files can use up too. Without them, text is merely doubtful.
+    spare_elements: int = 2 * PART_ELEMENTS
+    spare_bytes: int = 4 * PART_BYTES
     layout: Budget = field(default_factory=lambda: Budget(PART_BYTES))
 
     def spend(self, *, unpacked_bytes: int = 0, elements: int = 0, pixels: int = 0) -> None:
@@ -78,6 +81,13 @@ class Room:
         self.unpacked_bytes -= unpacked_bytes
         self.elements -= elements
         self.pixels -= pixels
+
+    def can_spare(self, elements: int) -> bool:
+        """Takes them if it can."""
+        if elements > self.spare_elements:
+            return False
+        self.spare_elements -= elements
+        return True
 
 
 class Text:

@@ -40,9 +40,9 @@ class XmlText(ABC):
     spaces: frozenset[str] = frozenset()
     skipped: frozenset[str] = frozenset()  # their text is never shown
 
-    def __init__(self, document: Document, room: Room) -> None:
+    def __init__(self, document: Document, room: Room, text: Text | None = None) -> None:
         self.document, self._room = document, room
-        self.text = Text()
+        self.text = text or Text()
         self.open: list[str] = []
         self.doubtful_from: int | None = None  # the depth of the element that may be hidden
         self._skipped_from: int | None = None
@@ -53,6 +53,9 @@ class XmlText(ABC):
 
     def characters(self, text: str) -> None:
         self.text.add(text, self.doubtful_from is not None)
+
+    def spend(self, elements: int) -> None:
+        self._room.spend(elements=elements)
 
     def doubt(self, depth: int) -> None:
         """Until the element that is open at that depth closes."""
@@ -91,7 +94,7 @@ class XmlText(ABC):
         self._elements += 1
         if self._elements > PART_ELEMENTS:
             raise UnreadError(Unread.OVER_LIMIT)
-        self._room.spend(elements=1 + len(attributes) // 8)
+        self.spend(1 + len(attributes) // 8)
         self.open.append(name := name.rpartition(":")[2])
         if self._skipped_from is None and name in self.skipped:
             self._skipped_from = len(self.open)
@@ -110,3 +113,24 @@ class XmlText(ABC):
     def _characters(self, text: str) -> None:
         if self._skipped_from is None:
             self.characters(text)
+
+
+class XmlStyles(XmlText):
+    """Styles are read in spare room, and failing to read them is no fault of the document."""
+
+    def __init__(self, room: Room) -> None:
+        super().__init__(Document("", ""), room)
+        self.is_complete = True
+
+    def characters(self, text: str) -> None:
+        pass
+
+    def spend(self, elements: int) -> None:
+        if not self._room.can_spare(elements):
+            raise UnreadError(Unread.OVER_LIMIT)
+
+    def read(self, source: bytes) -> None:
+        try:
+            super().read(source)
+        except (UnreadError, expat.ExpatError, ValueError):
+            self.is_complete = False
