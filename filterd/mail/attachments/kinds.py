@@ -19,12 +19,13 @@ _ROOT = re.compile(r"<(?:\w{1,20}:)?([a-z]\w*+)", re.IGNORECASE)
 _FIELD = re.compile(r"[!-9;-~]{1,80}:|From ")
 _MAIL_FIELD = re.compile(r"^(from|subject|content-type):", re.IGNORECASE | re.MULTILINE)
 _HEADER_END = re.compile(r"\n\r?\n")
-_PAGE_NAMES = (".htm", ".html", ".shtml", ".xhtml")
+PAGE_NAMES = (".htm", ".html", ".shtml", ".xhtml")
 
 
 class Kind(StrEnum):
     PDF = "PDF"
     ZIP = "zip archive"
+    OPEN_DOCUMENT = "OpenDocument"
     TNEF = "winmail.dat"
     OLE = "Outlook message"
     RTF = "RTF"
@@ -51,7 +52,7 @@ def is_mostly_text(content: bytes) -> bool:
 def labelled_kind(name: str, media_type: str) -> Kind | None:
     """What a program would open it as, whatever junk it begins with."""
     name = name.lower()
-    if media_type == "text/html" or name.endswith(_PAGE_NAMES):
+    if media_type == "text/html" or name.endswith(PAGE_NAMES):
         return Kind.HTML
     if name.endswith(".zip"):
         return Kind.ZIP
@@ -72,6 +73,8 @@ def kinds_of(file: File) -> list[Kind]:
     kind = signed_kind(file.content)
     is_text = _is_text(file.content[:OPENING_BYTES])
     label = labelled_kind(file.name, file.media_type)
+    if kind is Kind.ZIP and b"content.xml" in file.content and b"_rels/.rels" in file.content:
+        return [kind, Kind.OPEN_DOCUMENT, *filter(None, [label if is_text else None])]
     if kind:
         return [kind, label] if label and label is not kind and is_text else [kind]
     kind = _kind_of_text(file) if is_text else None

@@ -31,6 +31,7 @@ Reader = Callable[[File, Document, Room], Iterable[File]]
 _READERS = {
     Kind.PDF: ("pdf", "read_pdf"),
     Kind.ZIP: ("archive", "read_zip"),
+    Kind.OPEN_DOCUMENT: ("archive", "read_open_document"),
     Kind.TNEF: ("tnef", "read_tnef"),
     Kind.OLE: ("messages", "read_msg"),
     Kind.MAIL: ("messages", "read_eml"),
