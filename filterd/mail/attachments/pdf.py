@@ -4,7 +4,6 @@ import ctypes
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from typing import Any
 
 import pypdfium2 as pdfium
@@ -12,7 +11,10 @@ import pypdfium2.raw as raw
 from PIL import Image, ImageOps
 
 from filterd.mail import limits
+from filterd.mail.attachments import pdf_costs, pdf_objects
 from filterd.mail.attachments.document import (
+    CHARACTERS,
+    PART_ELEMENTS,
     Document,
     File,
     Room,
@@ -26,17 +28,20 @@ from filterd.mail.attachments.text import read_plain
 from filterd.mail.html import Link
 
 _PAGES, _PAGES_DRAWN = 50, 3
-_OBJECTS = 5000  # of one page
+_ELEMENTS_OF_LATER_PAGES = 10_000
 _ELEMENTS_OF_A_PAGE = 20
 _SIDE = 1400  # pixels, at which a QR code of 2 cm on A4 can be read
 _PIXELS_OF_A_DRAWING = 3_000_000  # what drawing a page costs, besides its pictures
 _PIXELS_KEPT_FOR_FIRST_PAGES = 40_000_000
-_LEAST_POINTS, _PALE, _FAINT = 2, 230, 50
+_PIXELS_OF_NO_HONEST_PAGE = 500_000_000
+_WORDLESS_ANNOTATIONS = (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP, raw.FPDF_ANNOT_HIGHLIGHT)
 
 
 def read_pdf(file: File, document: Document, room: Room) -> Iterable[File]:
     if b"obj" not in file.content:  # it has only the header, so no viewer has anything to draw
         return read_plain(file, document, room)
+    if pdf_costs.is_bomb(file.content, room):
+        raise UnreadError(Unread.OVER_LIMIT)
     try:
         pdf = pdfium.PdfDocument(file.content)
     except pdfium.PdfiumError:
@@ -45,49 +50,112 @@ def read_pdf(file: File, document: Document, room: Room) -> Iterable[File]:
     text = Text()
     with closing(pdf):
         try:
-            for number in range(min(len(pdf), _PAGES)):
-                if text.is_full and number >= _PAGES_DRAWN:
-                    break
-                room.spend(elements=_ELEMENTS_OF_A_PAGE)
-                try:
-                    with closing(pdf[number]) as page:
-                        _read_page(page, number, text, document, room)
-                except pdfium.PdfiumError:
-                    document.unread = Unread.DAMAGED
+            _read_pages(pdf, text, document, room)
         finally:
             text.put_in(document)
-        if len(pdf) > _PAGES and not (has_words(document.text) or document.pictures):
-            document.unread = Unread.OVER_LIMIT
         # Only the names of embedded files, since PDFium would unpack them without a bound.
         room.spend(elements=(count := pdf.count_attachments()))
         document.names += (pdf.get_attachment(index).get_name() for index in range(count))
     return ()
 
 
-def _read_page(page: Any, number: int, text: Text, document: Document, room: Room) -> None:
-    objects = list(islice(_objects(page), _OBJECTS))
-    room.spend(elements=len(objects) // 2)
-    with closing(page.get_textpage()) as text_page:
-        words = text_page.get_text_bounded()
-        runs = [handle for kind, handle, _ in objects if kind == raw.FPDF_PAGEOBJ_TEXT]
-        box = page.get_bbox()
-        doubts = [
-            _may_be_hidden(handle, None if is_nested else box)
-            for kind, handle, is_nested in objects
-            if kind == raw.FPDF_PAGEOBJ_TEXT and not text.is_full
-        ]
-        if any(doubts) and not all(doubts):
-            # PDFium goes through the whole page for each run's text.
-            room.spend(elements=len(runs) * (1 + text_page.count_chars() // 2000))
-            sure = (run for run, is_doubtful in zip(runs, doubts, strict=True) if not is_doubtful)
-            text.add_both(f"{words}\n", "".join(_text_of(run, text_page) for run in sure) + "\n")
-        else:
-            text.add(f"{words}\n", any(doubts))
+def _read_pages(pdf: Any, text: Text, document: Document, room: Room) -> None:
+    """Later pages are read while they cost little, so that blank ones hide nothing."""
+    floor = blank = 0
+    for number in range(len(pdf)):
+        if text.is_full and number >= _PAGES_DRAWN:
+            return
+        if number == _PAGES:
+            floor = max(room.elements - _ELEMENTS_OF_LATER_PAGES, PART_ELEMENTS)
+        if number >= _PAGES and room.elements <= floor:
+            text.put_in(document)
+            if 2 * blank > number or not (has_words(document.text) or document.pictures):
+                document.unread = Unread.OVER_LIMIT
+            return
+        room.spend(elements=_ELEMENTS_OF_A_PAGE)
+        try:
+            with closing(pdf[number]) as page:
+                blank += not raw.FPDFPage_CountObjects(page)
+                words = _read_page(page, number, text, document, room)
+                is_changed = not text.is_full and _flatten_annotations(page, text, room)
+            if is_changed:
+                with closing(pdf[number]) as page:
+                    text.add(_new_lines(_words_of(page), words), is_doubtful=True)
+        except pdfium.PdfiumError:
+            document.unread = Unread.DAMAGED
+
+
+def _read_page(page: Any, number: int, text: Text, document: Document, room: Room) -> str:
+    objects = pdf_objects.Objects(page, room)
+    words = "" if text.is_full else _read_words(page, objects, text)
     document.links += _links(page, room)
-    if number >= _PAGES_DRAWN or len(runs) == len(objects):
+    if number < _PAGES_DRAWN and len(objects.runs) < len(objects.all):
+        _draw(page, number, objects, text, document, room)
+    return words
+
+
+def _read_words(page: Any, objects: pdf_objects.Objects, text: Text) -> str:
+    words = stated = _words_of(page)
+    if objects.drop_stated_text():
+        words = _words_of(page)
+    doubtful = objects.doubtful_runs()
+    if not objects.is_complete or len(doubtful) == len(objects.runs):
+        sure = " "
+    elif doubtful:
+        for run in doubtful:
+            raw.FPDFPageObj_SetIsActive(run, False)
+        sure = _words_of(page)
+        for run in doubtful:
+            raw.FPDFPageObj_SetIsActive(run, True)
+    else:
+        sure = words
+    text.add_both(words, sure)
+    text.add(_new_lines(stated, words), is_doubtful=True)
+    return words + stated
+
+
+def _words_of(page: Any) -> str:
+    with closing(page.get_textpage()) as text_page:
+        return f"{text_page.get_text_bounded()}\n"
+
+
+def _new_lines(words: str, known: str) -> str:
+    seen = {line.strip() for line in known.splitlines()}
+    return "".join(f"{line}\n" for line in words.splitlines() if line.strip() not in seen)
+
+
+def _flatten_annotations(page: Any, text: Text, room: Room) -> bool:
+    """Makes stamps, notes and form fields part of the page, for when it is next loaded."""
+    count, is_drawn = raw.FPDFPage_GetAnnotCount(page), False
+    if not count or not room.can_spare(2 * count):
+        return False
+    buffer = (raw.FPDF_WCHAR * CHARACTERS)()
+    for index in range(count):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        if raw.FPDFAnnot_HasKey(annotation, b"AP"):
+            is_drawn |= kind not in _WORDLESS_ANNOTATIONS
+        elif kind == raw.FPDF_ANNOT_FREETEXT:  # which viewers then set themselves
+            size = raw.FPDFAnnot_GetStringValue(annotation, b"Contents", buffer, 2 * CHARACTERS)
+            if size <= 2 * CHARACTERS and room.can_spare(size // 100):
+                note = ctypes.string_at(buffer, size).decode("utf-16-le", "replace").rstrip("\0")
+                text.add(f"{note}\n", is_doubtful=True)
+        raw.FPDFPage_CloseAnnot(annotation)
+    cost = _ELEMENTS_OF_A_PAGE + 10 * count + raw.FPDFPage_CountObjects(page)
+    if not (is_drawn and room.can_spare(cost)):
+        return False
+    return bool(raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) == raw.FLATTEN_SUCCESS)
+
+
+def _draw(
+    page: Any, number: int, objects: pdf_objects.Objects, text: Text, document: Document, room: Room
+) -> None:
+    painted = pdf_costs.painted_pixels(objects.all, page.get_size(), _SIDE)
+    if painted > _PIXELS_OF_NO_HONEST_PAGE:
+        document.unread = Unread.OVER_LIMIT
         return
-    pixels = _PIXELS_OF_A_DRAWING + sum(
-        _pixels_of(handle) for kind, handle, _ in objects if kind == raw.FPDF_PAGEOBJ_IMAGE
+    pixels = max(_PIXELS_OF_A_DRAWING, painted) + sum(
+        _pixels_of(it.handle) for it in objects.all if it.kind == raw.FPDF_PAGEOBJ_IMAGE
     )
     if number and room.pixels - pixels < _PIXELS_KEPT_FOR_FIRST_PAGES:
         return
@@ -101,48 +169,6 @@ def _read_page(page: Any, number: int, text: Text, document: Document, room: Roo
     document.qr_links += qr_links(image)
     if is_picture:
         document.pictures += _without_margins(image)
-
-
-def _objects(page: Any) -> Iterator[tuple[int, Any, bool]]:
-    """The type and handle of each thing that is drawn, and whether it lies in a form."""
-    waiting = [(raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject, page.raw, False)]
-    while waiting:
-        count, get, parent, is_nested = waiting.pop()
-        for index in range(count(parent)):
-            handle = get(parent, index)
-            if (kind := raw.FPDFPageObj_GetType(handle)) == raw.FPDF_PAGEOBJ_FORM:
-                form = (raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject, handle, True)
-                waiting.append(form)
-            yield kind, handle, is_nested
-
-
-def _may_be_hidden(run: Any, page_box: tuple[float, float, float, float] | None) -> bool:
-    """There is no `page_box` for text in a form, which has its own coordinates."""
-    if raw.FPDFTextObj_GetTextRenderMode(run) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
-        return True
-    red, green, blue, alpha = colour = [ctypes.c_uint() for _ in range(4)]
-    if raw.FPDFPageObj_GetFillColor(run, *colour) and (
-        min(red.value, green.value, blue.value) > _PALE or alpha.value < _FAINT
-    ):
-        return True
-    left, bottom, right, top = bounds = [ctypes.c_float() for _ in range(4)]
-    if not page_box or not raw.FPDFPageObj_GetBounds(run, *bounds):
-        return False
-    if not (left.value < page_box[2] and bottom.value < page_box[3]):
-        return True
-    if not (right.value > page_box[0] and top.value > page_box[1]):
-        return True
-    # A lone full stop is small too, but it is not wide.
-    height, width = top.value - bottom.value, right.value - left.value
-    return 0 < height < _LEAST_POINTS and width > 4 * height
-
-
-def _text_of(run: Any, text_page: Any) -> str:
-    size = raw.FPDFTextObj_GetText(run, text_page, None, 0)
-    buffer = (raw.FPDF_WCHAR * (size // 2))()
-    raw.FPDFTextObj_GetText(run, text_page, buffer, size)
-    words = bytes(buffer).decode("utf-16-le", "replace").rstrip("\0")
-    return words if len(words) < 2 else f"{words} "  # some programs place each letter alone
 
 
 def _pixels_of(picture: Any) -> int:
