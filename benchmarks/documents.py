@@ -26,9 +26,15 @@ def pdf_lines(lines: Sequence[str], top: int = 800) -> bytes:
     return b"BT /F 10 Tf 13 TL 40 %d Td %b ET\n" % (top, b" ".join(shown))
 
 
-def pdf_of(pages: Sequence[bytes], links: Sequence[str] = (), trailer: bytes = b"") -> bytes:
-    """From each page's drawing commands."""
-    annotations = b"".join(
+def pdf_of(
+    pages: Sequence[bytes],
+    links: Sequence[str] = (),
+    trailer: bytes = b"",
+    resources: bytes = b"",
+    annotation: bytes = b"",
+) -> bytes:
+    """From each page's drawing commands, which are objects 5, 7, 9 and so on."""
+    annotations = annotation + b"".join(
         b"<</Subtype/Link/Rect[0 0 99 99]/A<</S/URI/URI<%b>>>>>" % url.encode().hex().encode()
         for url in links
     )
@@ -40,8 +46,9 @@ def pdf_of(pages: Sequence[bytes], links: Sequence[str] = (), trailer: bytes = b
     ]
     for number, page in enumerate(map(zlib.compress, pages)):
         objects += (
-            b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Resources<</Font<</F 3 0 R>>>>"
-            b"/Contents %d 0 R/Annots[%b]>>" % (5 + 2 * number, b"" if number else annotations),
+            b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Resources<</Font<</F 3 0 R>>%b>>"
+            b"/Contents %d 0 R/Annots[%b]>>"
+            % (resources, 5 + 2 * number, b"" if number else annotations),
             b"<</Filter/FlateDecode/Length %d>>stream\n%b\nendstream" % (len(page), page),
         )
     file, table = bytearray(b"%PDF-1.4\n"), b"0000000000 65535 f \n"
@@ -53,10 +60,10 @@ def pdf_of(pages: Sequence[bytes], links: Sequence[str] = (), trailer: bytes = b
     return bytes(file) + end + b"startxref\n%d\n%%%%EOF\n" % len(file)
 
 
-def zipped(files: dict[str, str | bytes]) -> bytes:
+def zipped(files: dict[str, str | bytes], method: int = zipfile.ZIP_DEFLATED) -> bytes:
     with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
         for name, content in files.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            archive.writestr(zipfile.ZipInfo(name), content, method)
     return saved.getvalue()
 
 
@@ -64,20 +71,24 @@ def _lines_in(form: str, text: str) -> str:
     return "".join(form.format(escape(line)) for line in text.splitlines())
 
 
-def docx(text: str, links: Sequence[str] = (), first: str = "") -> bytes:
-    """`first` is markup that goes before the text."""
+def docx(text: str, links: Sequence[str] = (), first: str = "", **parts: str) -> bytes:
+    """`first` is markup that goes before the text. `parts` are named by their relationships."""
 
-    def related(kind: str, targets: Sequence[str]) -> str:
-        form = '<Relationship Id="r{}" Type="{}/{}" Target={}/>'
-        rows = (form.format(n, _RELATIONSHIPS, kind, quoteattr(it)) for n, it in enumerate(targets))
+    def related(targets: Sequence[tuple[str, str]]) -> str:
+        rows = (
+            f'<Relationship Id="r{n}" Type="{_RELATIONSHIPS}/{kind}" Target={quoteattr(target)}/>'
+            for n, (kind, target) in enumerate(targets)
+        )
         return f"<Relationships>{''.join(rows)}</Relationships>"
 
+    targets = [("hyperlink", url) for url in links] + [(kind, f"{kind}.xml") for kind in parts]
     body = first + _lines_in("<w:p><w:r><w:t>{}</w:t></w:r></w:p>", text)
     return zipped(
         {
             "[Content_Types].xml": "<Types/>",
-            "_rels/.rels": related("officeDocument", ["word/document.xml"]),
-            "word/_rels/document.xml.rels": related("hyperlink", links),
+            "_rels/.rels": related([("officeDocument", "word/document.xml")]),
+            "word/_rels/document.xml.rels": related(targets),
+            **{f"word/{kind}.xml": content for kind, content in parts.items()},
             "word/document.xml": f'<w:document xmlns:w="w"><w:body>{body}</w:body></w:document>',
         }
     )

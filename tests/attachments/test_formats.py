@@ -182,3 +182,135 @@ def test_running_out_of_memory_is_not_taken_for_damage(monkeypatch):
     monkeypatch.setattr(text_reader, "tidy", lambda _: bytes(1 << 62))
     with pytest.raises(MemoryError):
         read(b"Hello")
+
+
+FEE = "Send the fee"
+LINES = make.pdf_lines([HAM_TEXT] * 9)
+PARAGRAPH = f"<w:p><w:r><w:t>{FEE}</w:t></w:r></w:p>"
+STYLES = (
+    '<w:styles><w:style w:styleId="a"><w:rPr><w:vanish/></w:rPr></w:style>'
+    '<w:style w:styleId="b"><w:basedOn w:val="a"/></w:style></w:styles>'
+)
+SOURCES = {f"src/{number}.py": "import os" for number in range(200)}
+EMPTIES = {f"{number}": "" for number in range(20)}
+
+
+def with_files(content, files):
+    with zipfile.ZipFile(saved := io.BytesIO(content), "a") as archive:
+        for name, inner in files.items():
+            archive.writestr(name, inner)
+    return saved.getvalue()
+
+
+def annotated(annotation):
+    """The second page's commands can be the annotation's appearance, as that page is cut off."""
+    content = make.pdf_of([LINES, SHOWN], annotation=annotation)
+    content = content.replace(b"7 0 obj\n<<", b"7 0 obj\n<</Subtype/Form/BBox[0 0 595 842]")
+    return content.replace(b"/Count 2", b"/Count 1").replace(b" 6 0 R]", b"      ]")
+
+
+UNCOLLECTED = {
+    "empty files": lambda: make.zipped({"a.txt": FEE} | EMPTIES),
+    "a collection": lambda: make.zipped({"a.pdf": make.pdf(FEE)} | SOURCES),
+    "trailing space": lambda: make.zipped({"a.txt": FEE + " " * 9_000_000}),
+    "a large PDF": lambda: make.zipped({"a.pdf": make.pdf(FEE) + b" " * 9_000_000}),
+    "bzip2": lambda: make.zipped({"a.txt": FEE}, zipfile.ZIP_BZIP2),
+    "LZMA": lambda: make.zipped({"a.txt": FEE}, zipfile.ZIP_LZMA),
+    "blank pages": lambda: make.pdf_of([LINES, *[b""] * 60, SHOWN]),
+    "a false package": lambda: with_files(make.odt(""), {"a.html": FEE}),
+    "two packages": lambda: with_files(make.odt(FEE), {"_rels/.rels": "<a/>"}),
+    "a false slide": lambda: make.docx(FEE, slide="<a/>"),
+    "a stamp": lambda: annotated(b"<</Subtype/Stamp/Rect[0 0 595 842]/AP<</N 7 0 R>>>>"),
+    "a note": lambda: annotated(b"<</Subtype/FreeText/Rect[0 0 99 99]/Contents(Send the fee)>>"),
+    "stated text": lambda: make.pdf_of([b"/Span<</ActualText(Hello)>>BDC %b EMC" % SHOWN]),
+    "a header": lambda: make.docx("Hello", header=f"<w:hdr>{PARAGRAPH}</w:hdr>"),
+    "a fallback": lambda: make.docx("", first=f"<mc:Fallback>{PARAGRAPH}</mc:Fallback>"),
+    "a text box": lambda: rb"{\rtf1{\shp{\*\shpinst{\sp{\sn a}}{\shptxt Send the fee}}}}",
+}
+
+
+@pytest.mark.parametrize("trick", UNCOLLECTED)
+def test_what_a_viewer_shows_is_read(trick):
+    assert FEE in text_of(read(UNCOLLECTED[trick]()))
+
+
+PADDED = {
+    "clipped": make.pdf_of([b"q 0 0 1 1 re W n %b Q %b" % (LINES, SHOWN)]),
+    "unpainted": make.pdf_of([b"q 7 Tr %b Q %b" % (LINES, SHOWN)]),
+    "a layer": make.pdf_of(
+        [b"/OC /o BDC %b EMC %b" % (LINES, SHOWN)], resources=b"/Properties<</o<</Type/OCG>>>>"
+    ),
+    "many objects": make.pdf_of([b"q 1 g %b %b Q %b" % (b"0 0 1 1 re f " * 5000, LINES, SHOWN)]),
+    "a style": make.docx(FEE, first=WORD_RUN.format('<w:rStyle w:val="b"/>'), styles=STYLES),
+    "a choice": make.docx(FEE, first=f'<mc:Choice Requires="z">{WORD_RUN.format("")}</mc:Choice>'),
+    "white": rb"{\rtf1{\colortbl;\red255\green255\blue255;}{\cf1 %b}Send the fee}"
+    % PADDING.encode(),
+    "a sheet": make.svg(
+        FEE, first=f'<text class="a">{PADDING}</text><style>g,.a{{fill:#fff}}</style>'
+    ),
+    "a bare link": make.svg(FEE, first=f"<a>{PADDING}</a>"),
+}
+
+
+@pytest.mark.parametrize("trick", PADDED)
+def test_invisible_padding_is_not_sure(trick):
+    assert read(PADDED[trick]).documents[0].sure_text == FEE
+
+
+def test_ordinary_clips_and_styles_raise_no_doubt():
+    mail = read(
+        make.pdf_of([b"60 0 m 595 0 l 595 842 l 0 842 l 0 60 l W n %b" % SHOWN]),
+        make.docx(FEE, styles=STYLES),
+        make.svg(FEE, first="<style>.a{fill:none}</style>"),
+    )
+    assert [(it.text, it.sure_text) for it in mail.documents] == [(FEE, None)] * 3
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [b" " * 20_000_000, b"/g gs " + b"0 0 595 842 re f " * 4000],
+    ids=["swollen", "painted"],
+)
+def test_a_costly_pdf_is_refused_alone(commands):
+    bomb = make.pdf_of([commands], resources=b"/ExtGState<</g<</ca 0.5>>>>")
+    mail = read(bomb, make.pdf(FEE))
+    assert ({it.unread for it in mail.documents}, text_of(mail)) == ({Unread.OVER_LIMIT, None}, FEE)
+
+
+def test_a_slow_method_unpacks_no_more_than_a_part():
+    mail = read(make.zipped({"a.txt": " " * 30_000_000}, zipfile.ZIP_BZIP2))
+    assert mail.documents[0].unread is Unread.OVER_LIMIT
+
+
+def test_long_honest_files_pass_no_limit():
+    slides = make.pdf_of([make.pdf_lines([f"This is slide {n}"]) for n in range(900)])
+    log = make.zipped({"a.log": "The job has run well\n" * 500_000})
+    assert {it.unread for it in read(slides, log, make.zipped(SOURCES)).documents} == {None}
+
+
+def test_a_workbook_is_not_read_as_word():
+    workbook = with_files(
+        make.zipped({"book.xml": "<workbook/>"}),
+        {
+            "_rels/.rels": '<a Type="/officeDocument" Target="book.xml"/>',
+            "_rels/book.xml.rels": '<a Type="/worksheet" Target="sheet.xml"/>',
+        },
+    )
+    assert read(workbook).documents[0].unread is Unread.UNKNOWN_KIND
+
+
+@pytest.mark.parametrize(
+    ("name", "inner", "others", "counts"),
+    [
+        ("a.zip", "src/app.js", SOURCES, False),
+        ("a.zip", "docs/index.html", SOURCES, False),
+        ("a.epub", "one.xhtml", {"META-INF/container.xml": "<a/>"}, False),
+        ("a.zip", "one.xhtml", {"META-INF/container.xml": "<a/>"}, True),
+        ("a.zip", "run.js", EMPTIES, True),
+        ("a.zip", "run.js", SOURCES, True),
+        ("a.zip", "src/run.exe", SOURCES, True),
+        ("a.zip", "src/bill.pdf.js", SOURCES, True),
+    ],
+)
+def test_pages_and_scripts_count_unless_they_are_part_of_something(name, inner, others, counts):
+    assert (inner in read(make.zipped(others | {inner: "x"}), name=name).attachments) is counts
