@@ -135,3 +135,9 @@ def test_a_document_in_a_bounce_counts_as_returned():
     raw = b"Content-Type: multipart/report; boundary=R\n\n--R\n\nFailed\n--R\n%b\n--R--\n"
     found = read_message(raw % returned).documents
     assert [it.is_returned for it in found if it.kind == "PDF"] == [True]
+
+
+def test_a_large_xml_report_earns_no_points(classifier):
+    report = b'<?xml version="1.0"?><feedback>%b</feedback>' % (b"<row><n>1</n></row>" * 40_000)
+    (verdict,) = classifier.classify([noted(make.zipped({"report.xml": report}))])
+    assert not [reason for reason in verdict.reasons if reason.name.startswith("ATTACHMENT")]

@@ -19,6 +19,7 @@ _ROOT = re.compile(r"<(?:\w{1,20}:)?([a-z]\w*+)", re.IGNORECASE)
 _FIELD = re.compile(r"[!-9;-~]{1,80}:|From ")
 _MAIL_FIELD = re.compile(r"^(from|subject|content-type):", re.IGNORECASE | re.MULTILINE)
 _HEADER_END = re.compile(r"\n\r?\n")
+_XHTML = "www.w3.org/1999/xhtml"
 PAGE_NAMES = (".htm", ".html", ".shtml", ".xhtml")
 
 
@@ -93,7 +94,9 @@ def _kind_of_text(file: File) -> Kind | None:
         return None  # a signature or a key (RFC 7468, RFC 9580)
     if text.startswith("<") and (root := _ROOT.search(text)):
         is_svg = root[1] == "svg" or file.name.lower().endswith(".svg")
-        return Kind.SVG if is_svg else Kind.HTML
+        # Data such as a DMARC report has no wording, unless a browser would draw some of it.
+        is_data = text.startswith("<?xml") and root[1].lower() != "html" and _XHTML not in text
+        return Kind.SVG if is_svg else None if is_data else Kind.HTML
     if _FIELD.match(text):
         end = _HEADER_END.search(text)
         if end and len(set(_MAIL_FIELD.findall(text, 0, end.start()))) >= 2:

@@ -63,7 +63,7 @@ class Attachments:
 
     def add(self, part: mime.Part, subject: str, is_in_body: bool) -> None:
         name = next(iter(part.filenames), "")
-        opening = File(name, part.content(OPENING_BYTES), part.media_type, part.charset, subject)
+        opening = File(name, part.opening(OPENING_BYTES), part.media_type, part.charset, subject)
         if may_be_read(opening):
             self._parts.append((part, opening, is_in_body))
         elif name:
