@@ -175,6 +175,71 @@ def test_what_is_past_a_limit_is_doubtful():
     assert (read.text, read.sure_text) == ("before\nafter", "before")
 
 
+TABLE = "<table>" + "<tr><td>server</td><td></td><td></td><td>done</td></tr>" * 6000 + "</table>"
+
+
+@pytest.mark.parametrize("steps", [450_000, 90_000], ids=["tags", "steps"])
+def test_a_page_that_is_merely_long(steps):
+    budget, picture = Budget(0), "data:image/gif;base64," + "A" * 200
+    budget.left = steps
+    source = f'<i hidden>secret</i>{TABLE}<a href="{URL}">go</a><img src="{picture}">'
+    read = render(source.encode(), b"utf-8", budget)
+    assert (read.anomalies, read.cut_short, read.sure_text) == ([], True, None)
+    assert read.text.startswith("server\ndone")
+    assert "secret" not in read.text
+    assert ([link.url for link in read.links], read.data_uris) == ([URL], [picture])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{TABLE}<style>table{{display:none}}</style>",
+        f"{TABLE}<body hidden>",
+        f"<style>table:not(:last-child){{display:none}}</style>{TABLE}<p>word",
+        f"<div hidden>{TABLE}</div>",
+        f"<details>{TABLE}</details>",
+        "<p>\u2800\u2800</p>" * 30_000,
+    ],
+    ids=["late sheet", "late body", "last child", "hidden", "doubtful", "filler"],
+)
+def test_length_does_not_excuse_what_may_not_show(source):
+    assert {anomaly.test for anomaly in page(source).anomalies} == {"OVER_LIMIT"}
+
+
+@pytest.mark.parametrize("read", [render, without_tags])
+@pytest.mark.parametrize(("words", "anomalies"), [(1, 1), (3000, 0)])
+def test_decoding_is_bounded(read, words, anomalies):
+    source = b"word " * words + b"<!--" + b"\xff" * 25_000_000 + b"--><a href=%b>" % URL.encode()
+    start = time.process_time()
+    found = read(source, b"windows-1253")
+    assert time.process_time() - start < 1.5
+    assert (found.text[:4], len(found.anomalies), found.cut_short) == ("word", anomalies, True)
+    assert [link.url for link in found.links] == [URL]
+
+
+def test_text_after_a_large_picture_is_decoded():
+    read = page(f'<img src="data:image/gif;base64,{"A" * 3_000_000}">café')
+    assert (read.text, read.cut_short) == ("café", False)
+
+
+@pytest.mark.parametrize("read", [render, without_tags])
+@pytest.mark.parametrize(
+    ("base", "target"),
+    [
+        ("", "ht&#9;tps://login.exa\nmple/qr"),
+        ("", "&#1;https:\\\\login.example\\qr"),
+        ("", "https:login.example/qr"),
+        ("https://login.example/a/b", "../qr"),
+        ("https://login.example/", "https:qr"),
+        ("https://other.example/", "///login.example/qr"),
+        ("http://other.example/", "https:/login.example/qr"),
+    ],
+)
+def test_links_lead_where_a_browser_goes(read, base, target):
+    source = f'<head><base href="{base}"></head><a href="{target}">go</a>'
+    assert read(source.encode(), b"utf-8").links[-1].url == URL
+
+
 def test_parts_can_share_a_budget():
     source, budget = b"<p>word" * 10_000, Budget(1_000_000)
     pages = [render(source, b"utf-8", budget) for _ in range(30)]

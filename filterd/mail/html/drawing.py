@@ -47,8 +47,18 @@ class Drawing:
         self._cells: list[tuple[LexborNode, Style]] = []
         self._styles: dict[_StyleKey, Style] = {}
         self._data_uris: dict[str, None] = {}
+        self.asides: list[str] = []  # doubtful text that is in no text node
 
-    def draw(self, root: LexborNode, *, is_quirky: bool) -> None:
+    def draw(self, root: LexborNode, *, is_quirky: bool) -> bool:
+        """Whether the budget lasted to the end."""
+        try:
+            self._walk(root, is_quirky)
+        except OverBudgetError:
+            self._budget.left = 0
+            return False
+        return True
+
+    def _walk(self, root: LexborNode, is_quirky: bool) -> None:
         """This loop is most of the cost of HTML mail, so the common cases take the fewest steps."""
         visible, hidden, styles, cells = self._visible, self._hidden, self._styles, self._cells
         cascades = self._sheets.cascades
@@ -101,13 +111,8 @@ class Drawing:
                     visible.append(BREAK)
             node = node.next
         else:
-            self._budget.left = 0
             raise OverBudgetError
         self._budget.left = max(self._budget.left - moves * _STEPS_PER_MOVE, 0)
-
-    def add_doubtful(self, text: str) -> None:
-        self._visible.append(BREAK)
-        self._doubt(text)
 
     def finish(self) -> None:
         page, visible = self._page, self._visible

@@ -180,7 +180,8 @@ class _Rewriter:
         if self._open and self._open[-1][0] == name:
             _, tag, place = self._open.pop()
             self._count(name, tag, -1)
-            if place == len(self._pieces) - 1 and self._is_one_too_many():
+            # An honest table can be mostly blank.
+            if place == len(self._pieces) - 1 and name != b"td" and self._is_one_too_many():
                 self._pieces.pop()
                 self._tags -= 1
                 return

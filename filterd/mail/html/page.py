@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from filterd.mail import limits
 from filterd.mail.anomalies import Anomaly
-from filterd.mail.folding import without_filler
+from filterd.mail.folding import squeezed, without_filler
+from filterd.mail.html.addresses import is_usual, resolved
 
 BREAK = "\0"  # the parser lets no NUL through, so this cannot come from the mail
 _ROOM = 2 * limits.TEXT_CHARACTERS
+_SCORED_CHARACTERS = 12_000  # as far as the text network looks
 _HOST = re.compile(r"(?:[^/?#]*+//)?+[^/?#]*+")
 _TOO_MANY_SITES = Anomaly("OVER_LIMIT", "links to too many sites")
 
@@ -31,17 +33,32 @@ class Page:
     qr_links: list[str] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     cut_short: bool = False
+    base: str = ""  # that its links are relative to
+
+    def is_long(self) -> bool:
+        """Whether it surely shows more than is scored."""
+        sure_text = self.text if self.sure_text is None else self.sure_text
+        return len(squeezed(sure_text)) >= _SCORED_CHARACTERS
+
+    def add_doubtful(self, text: str) -> None:
+        if text:
+            self.sure_text = self.text if self.sure_text is None else self.sure_text
+            self.text = f"{self.text}\n{text}".strip()
 
     def note_limit(self, anomaly: Anomaly) -> None:
         self.cut_short = True
         if anomaly not in self.anomalies:
             self.anomalies.append(anomaly)
 
-    def fit_links(self) -> None:
+    def finish_links(self) -> None:
         if len(self.links) > limits.LINKS:
             self.cut_short = True
             self.links, anomalies = fitted_links(self.links)
             self.anomalies += anomalies
+        base = self.base and resolved(self.base[: limits.FIELD_BYTES])
+        for place, (url, text) in enumerate(self.links):
+            if not is_usual(url):
+                self.links[place] = Link(resolved(url, base), text)
 
 
 def fitted_links(links: list[Link]) -> tuple[list[Link], list[Anomaly]]:

@@ -19,6 +19,7 @@ _LONGEST_SELECTORS = 2000
 _MOST_RULES = 200  # for one element
 _AT_RULE = re.compile(r"@([\w-]*+)(.*+)", re.S)
 _CONDITIONAL = frozenset("supports layer container scope starting-style document".split())
+_LOOKS_AHEAD = re.compile(r"last-|only-", re.I)
 _STRING = re.compile(r""""([^"]*+)"|'([^']*+)'""")
 
 
@@ -33,11 +34,21 @@ class Sheets:
     cascades: dict[int, Cascade] = field(default_factory=dict)  # by the element's `mem_id`
     generated: list[str] = field(default_factory=list)  # the text of ::before and ::after
     is_complete: bool = True
+    rules: list[Rule] = field(default_factory=list)
+
+    def hide_by_what_follows(self) -> bool:
+        """Whether the end of the page has a say in what is seen at its start."""
+        lots = {
+            id(declared): declared  # many selectors can share one
+            for selector, _, declared in self.rules
+            if any(_LOOKS_AHEAD.search(compound) for _, compound in selector.steps)
+        }
+        return not all(map(_shows, lots.values()))
 
 
 def read_sheets(tree: LexborHTMLParser, size: int, budget: Budget) -> Sheets:
     sheets = Sheets()
-    rules: list[Rule] = []
+    rules = sheets.rules
     for node in tree.tags("style"):
         try:
             rules += _rules_of(node, budget)
@@ -89,6 +100,10 @@ def _block_rules(block: syntax.Block, viewings: int) -> Iterator[Rule]:
             yield Rule(selector, mask, block.declared)
 
 
+def _shows(declared: Declarations) -> bool:
+    return cascaded(PLAIN, "block", ((media.ALWAYS, declared),)).visibility is Visibility.SHOWN
+
+
 def _match(rules: list[Rule], matcher: Matcher, sheets: Sheets, budget: Budget) -> None:
     cascades = sheets.cascades
     for selector, viewings, declared in rules:
@@ -100,9 +115,7 @@ def _match(rules: list[Rule], matcher: Matcher, sheets: Sheets, budget: Budget) 
             sheets.generated += ("".join(map("".join, _STRING.findall(c))) for c in contents)
             continue
         if viewings == media.PERHAPS:
-            alone = cascaded(PLAIN, "block", ((media.ALWAYS, declared),))
-            shows = alone.visibility is Visibility.SHOWN
-            viewings = media.IF_SHOWING if shows else media.IF_HIDING
+            viewings = media.IF_SHOWING if _shows(declared) else media.IF_HIDING
         lot = ((viewings, declared),)
         for key in matched:
             cascades[key] = cascade = cascades.get(key, ()) + lot

@@ -16,7 +16,11 @@ _CODE = rb"<(?i:style|script)\b(?:[^<]++|<(?!/?[a-zA-Z]))*+"
 _COMMENT = rb"<!(?=--)(?:[^<-]++|-(?!-!?>)|<(?!/(?i:%b)))*+(?:--!?>)?+" % b"|".join(RAW)
 # A run of markup goes in one match, so that empty elements do not use up the matches.
 _MARKUP = re.compile(rb"(?:(?:%b|%b|%b|<[!?][^<>]*+>)\s*+)++" % (_CODE, _COMMENT, TAG))
-_HREF = re.compile(rb"""=(?<=(?i:href)=)\s*+["']?+([^\s"'<>]{1,2000}+)""")
+_HREF = re.compile(
+    rb"""=(?<=(?i:href)=)\s*+["']?+((?<=["'])[^ "'<>]{1,2000}+|[^\s"'<>]{1,2000}+)"""
+)
+_BASE = re.compile(rb"<(?i:base)[\s/][^<>]*+")
+_PICTURE = re.compile(rb"""data:image/[^"'()<>]{100,}+""")
 _ENDLESS_NUMBER = re.compile(r"&#\d{100,}+")
 _MOST_RUNS = 200_000
 _MOST_TARGETS = 50_000
@@ -37,3 +41,13 @@ def stripped_links(source: bytes) -> list[Link]:
         Link(unescape(_ENDLESS_NUMBER.sub("", url)) if number < limits.LINKS else url, "")
         for number, url in enumerate(urls)
     ]
+
+
+def stripped_base(source: bytes) -> str:
+    tags = (tag[0] for tag in islice(_BASE.finditer(source), limits.LINKS))
+    return next((link.url for tag in tags for link in stripped_links(tag)), "")
+
+
+def stripped_pictures(source: bytes) -> list[str]:
+    pictures = islice(_PICTURE.finditer(source), _MOST_TARGETS)
+    return [picture[0].decode(errors="replace") for picture in pictures]
