@@ -58,6 +58,19 @@ PAGES = {
     "padding hidden by a transform": _by_style("transform:scale(0);height:0"),
     "padding hidden by a margin": _by_style("margin-left:-9999px;width:900px"),
     "padding hidden despite an invalid value": _by_style("display:none;display:shown"),
+    "padding in a table column": _by_style("display:table-column"),
+    "padding pushed off the screen": _by_style("padding-left:5000px;white-space:nowrap"),
+    "padding hidden by @import": _by_rule('@import url("data:text/css,.pad%7Bdisplay:none%7D");'),
+    "a tiny font undone by zoom": _seemingly_hidden(".w{font-size:2px;zoom:8}"),
+    "clear text filled by its background": _seemingly_hidden(
+        ".w{background:#000;color:transparent;background-clip:text}"
+    ),
+    "white on an inset shadow": _seemingly_hidden(
+        ".w{color:#fff;box-shadow:inset 0 0 0 999px #036}"
+    ),
+    "an offset undone by padding": _seemingly_hidden(
+        "body{padding-left:1000px}.w{position:relative;left:-1000px;width:600px}"
+    ),
     "padding black on black": _by_style("background:#000"),
     "padding white on a missing picture": _by_style("color:#fff;background:url(cid:none)"),
     "display:none undone by @media all": _seemingly_hidden(

@@ -44,6 +44,8 @@ def ruled(css):
         styled("color:hsl(0 0% 100%)"),
         styled("color:rgba(0,0,0,0.01)"),
         styled("transform:scale(0)"),
+        styled("color:#fff;box-shadow:0 0 2px #000;background-clip:padding-box"),
+        '<div style="padding:120px"><p style="position:absolute;left:-9999px">word</div>',
         styled("--a:none;display:var(--a)"),
         styled("display:var(--missing, none)"),
         '<div style="opacity:.2"><div style="opacity:20%">word</div></div>',
@@ -77,6 +79,9 @@ def test_hidden(source):
         styled("dis/**/play:none"),
         styled("display:none !nonsense"),
         styled("font:0"),
+        styled("padding:0cm 5.4pt;box-shadow:inset 0 0 1px #000"),
+        "<table><tbody></tbody><tfoot><tr><td>word</tfoot> </table>",
+        '<div style="display:inline">wo</div><div style="display:inline">rd</div>',
         styled(r"a:\d800(b)"),
         ruled("i{display:none}@media all{i{display:inline}}"),
         ruled("i{color:#fff}@media screen{div{background:#036}}"),
@@ -106,6 +111,17 @@ def test_shown(source):
         styled("transform:translateX(-200vw)"),
         styled("margin:0 0 0 -9999px"),
         styled("background:#000"),
+        styled("font-size:2px;zoom:8"),
+        styled("background:#000;color:transparent;background-clip:text"),
+        styled("color:#fff;box-shadow:inset 0 0 0 999px #036"),
+        "<style>div::first-line{font-size:16px}</style>" + styled("font-size:0"),
+        '<div style="padding-left:800px"><p style="position:relative;left:-900px">word</div>',
+        styled("display:table-column"),
+        styled("padding:0 0 0 5000px"),
+        ruled('@import url("data:text/css,.b%7Bdisplay:none%7D");'),
+        "<table><tfoot><tr><td>word</tfoot> <tbody></table>",
+        '<iframe srcdoc="<b>word</b>"></iframe>',
+        "<div><template shadowrootmode=open><b>word</b></template></div>",
         styled("color:hwb(0 1e999% 1e999%)"),
         styled("color:#fff;background:url(a.png)"),
         ruled("@media (max-width:600px){i{display:none}}"),
@@ -127,6 +143,27 @@ def test_doubtful(source):
 def test_a_page_may_name_its_own_charset(read, label, data, text):
     source = b'<!-- <meta charset="koi8-r"> --><meta charset="%b">%b' % (label, data)
     assert read(source, b"").text == read(data, label).text == text
+
+
+SENTENCE = "These words are on the screen although no text node of the page holds them"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f'<img alt="{SENTENCE}">',
+        f'<input type=button value="{SENTENCE}"><input type=hidden value=secret>',
+        f'<style>i::before{{content:attr(a)}}</style><i a="{SENTENCE}"></i>',
+        f'<img src="data:image/svg+xml,<svg><text>{SENTENCE}</text></svg>">',
+    ],
+)
+def test_labels_count_only_where_there_is_little_text(source):
+    assert reading(source) == (f"shown\n{SENTENCE}", "shown", "")
+    assert SENTENCE not in page("word " * 100 + source).text
+
+
+def test_text_that_is_written_backwards():
+    assert reading("<bdo dir=rtl>drow</bdo>") == ("shown\nword\ndrow", "shown\ndrow", "")
 
 
 CROWDED = "<p " + " ".join(f"a{n}" for n in range(30_000)) + ">"

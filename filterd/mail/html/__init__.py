@@ -13,6 +13,7 @@ from filterd.mail.html.drawing import Drawing
 from filterd.mail.html.markup import COMMENT, within_limits
 from filterd.mail.html.page import BREAK, Link, Page, fitted_links, tidy
 from filterd.mail.html.sheets import Sheets, read_sheets
+from filterd.mail.html.stand_ins import stand_ins
 from filterd.mail.html.stripping import (
     stripped_base,
     stripped_links,
@@ -26,6 +27,7 @@ _TOO_MUCH_MARKUP = Anomaly("OVER_LIMIT", "more HTML markup than can be laid out"
 _TOO_MUCH_CSS = Anomaly("OVER_LIMIT", "more CSS than can be applied")
 _META = re.compile(rb"%b|<(?i:meta)[\s/]([^<>]*+)" % COMMENT)
 _CHARSET = re.compile(rb"""charset\s*+=\s*+["']?+\s*+([^\s"';/]++)""", re.IGNORECASE)
+_LITTLE_TEXT = 200
 _META_BYTES = 64 * 1024
 _DECODED_BYTES = 2 * 1024 * 1024  # each byte that is not valid takes a tenth of a microsecond
 _NOT_ASCII = bytes(range(128, 256))
@@ -82,11 +84,12 @@ def _laid_out(source: bytes, undecoded: bytes, budget: Budget) -> Page:
             page.add_doubtful(stripped_text(rest))
             page.note_limit(_TOO_MUCH_MARKUP)
         _skim(rest if is_drawn else source + undecoded, page)
-    for text in sheets.generated:
-        if any(map(str.isalpha, text)):  # and not just a bullet or a quotation mark
-            drawing.asides.append(text)
-    if drawing.asides:
-        page.add_doubtful(tidy(BREAK.join(drawing.asides)))
+    # Not just a bullet or a quotation mark.
+    asides = [text for text in sheets.generated if any(map(str.isalpha, text))]
+    if len(page.text) < _LITTLE_TEXT:
+        asides += stand_ins(tree, sheets.quoted, page.data_uris)
+    if asides:
+        page.add_doubtful(tidy(BREAK.join(asides)))
     if not all(is_usual(link.url) for link in page.links):
         base = tree.css_first("base[href]")
         page.base = base.attrs.get("href") or "" if base else stripped_base(rest)

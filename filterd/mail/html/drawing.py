@@ -22,6 +22,7 @@ from filterd.mail.html.elements import (
 )
 from filterd.mail.html.page import BREAK, Link, Page, tidy
 from filterd.mail.html.sheets import Sheets
+from filterd.mail.html.stripping import stripped_text
 from filterd.mail.html.style import PLAIN, Cascade, Style, cascaded, declared_on, in_doubt
 from filterd.mail.html.syntax import Declarations
 
@@ -47,7 +48,7 @@ class Drawing:
         self._cells: list[tuple[LexborNode, Style]] = []
         self._styles: dict[_StyleKey, Style] = {}
         self._data_uris: dict[str, None] = {}
-        self.asides: list[str] = []  # doubtful text that is in no text node
+        self._is_early_foot = False
 
     def draw(self, root: LexborNode, *, is_quirky: bool) -> bool:
         """Whether the budget lasted to the end."""
@@ -99,6 +100,13 @@ class Drawing:
                 is_block = kind and (kind <= TABLE or tag in BLOCKS)
                 if style.removed:
                     url, is_block = None, False
+                elif (
+                    is_block
+                    and style.is_inline
+                    and tag != "br"
+                    and (style is not outside or "inline" in (attributes.get("style") or ""))
+                ):
+                    is_block = False
                 elif is_block:
                     visible.append(BREAK)
                     if kind == CELL:
@@ -135,9 +143,30 @@ class Drawing:
         """Whether CSS may show an element that is not drawn otherwise."""
         if kind == elements.NEVER_DRAWN:
             return False
+        if kind == elements.PECULIAR:
+            return self._opens_peculiar(node)
         cascade = self._sheets.cascades.get(node.mem_id, ())
         displays = (v for _, declared in cascade for name, v, _ in declared if name == "display")
         return "style" in node.attrs or any(display != "none" for display in displays)
+
+    def _opens_peculiar(self, node: LexborNode) -> bool:
+        """Adds the text that such an element may show, other than by its children in order."""
+        tag, attributes, text = node.tag, node.attributes, ""
+        self._budget.spend(_STEPS_PER_STYLE)
+        if tag == "iframe":
+            text = stripped_text((attributes.get("srcdoc") or "").encode())
+        elif tag == "template" and "shadowrootmode" in attributes:
+            text = stripped_text((node.html or "").encode())
+        elif tag == "bdo" and (attributes.get("dir") or "").lower() == "rtl":
+            text = node.text(deep=False)[::-1]
+        elif tag == "tfoot":  # it is drawn last, so it must not push out what follows it
+            following = node.next
+            while following is not None and not following.is_element_node:
+                following = following.next
+            self._is_early_foot = following is not None
+        if text:
+            self._doubt(f"{BREAK}{text}{BREAK}")
+        return tag in ("bdo", "tfoot")
 
     def _telling(self, parent: Style, tag: str, attributes: Attributes, cascade: Cascade) -> Style:
         """The style of an element that has more to it than CSS."""
@@ -153,7 +182,7 @@ class Drawing:
         style = self._styles.get(key) or self._restyled(key)
         if tag in elements.DOUBTFUL and not (tag == "details" and "open" in attributes):
             return in_doubt(style)
-        return style
+        return in_doubt(style) if tag == "tfoot" and self._is_early_foot else style
 
     def _restyled(self, key: _StyleKey) -> Style:
         """A style that is new to this page."""

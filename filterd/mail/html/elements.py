@@ -19,13 +19,14 @@ DOUBTFUL = _METADATA | frozenset(
 )
 _UNDISPLAYED = _METADATA | {"datalist", "rp", "dialog"}
 # One look-up tells the walk how much care a tag needs, in rising order. Most inline tags need none.
-BLOCK, CELL, TABLE, SPECIAL, UNDRAWN, NEVER_DRAWN = range(1, 7)
+BLOCK, CELL, TABLE, SPECIAL, UNDRAWN, PECULIAR, NEVER_DRAWN = range(1, 8)
 KINDS = (
     dict.fromkeys(BLOCKS, BLOCK)
     | {"td": CELL, "table": TABLE}
     | dict.fromkeys(DOUBTFUL | _UNDISPLAYED, SPECIAL)
     | dict.fromkeys(_METADATA, UNDRAWN)
-    | dict.fromkeys(("template", "iframe", "-comment"), NEVER_DRAWN)
+    | dict.fromkeys(("template", "iframe", "bdo", "tfoot"), PECULIAR)
+    | {"-comment": NEVER_DRAWN}
 )
 TELLING = frozenset("href action src hidden popover color bgcolor background text size".split())
 _TABLE_PARTS = frozenset("table thead tbody tfoot tr td th".split())

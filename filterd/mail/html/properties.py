@@ -34,6 +34,14 @@ EFFECTS = frozenset(
     "mix-blend-mode animation animation-name -webkit-animation content-visibility contain "
     "font-size-adjust -webkit-text-security -webkit-line-clamp all".split()
 )
+OWN_TEXT = "::first-line"  # no property: it marks an element whose text a pseudo-element styles
+# Each can show text that its size, colour or place seems to hide.
+_PAINTS = frozenset(
+    "background-clip -webkit-background-clip box-shadow -webkit-box-shadow backdrop-filter "
+    "border-image border-image-source -webkit-text-stroke-width".split()
+) | {OWN_TEXT}
+REVEALING = _PAINTS | EFFECTS - {"clip", "clip-path", "-webkit-clip-path", "content-visibility"}
+PADDINGS = ("padding-left", "padding-top")
 NEAR, NARROW = 100.0, 40.0  # in pixels: a shift too small to hide anything, and a box that can
 _SMALL = re.compile(
     r"(?:(?:[0-9]?+[0-9](?:\.[0-9]++)?+(?:p[xt])?+|[0-3]?+\.?+[0-9]?+r?+em|auto) *+)++"
@@ -120,6 +128,8 @@ def _background(name: str, words: list[str]) -> Longhands:
             found["background-image"] = ()
         elif name == "background" and (colour := values.lax_colour(word)) is not None:
             found["background-color"] = colour
+        elif word == "text":
+            found["background-clip"] = word
         elif word not in _BACKGROUND_WORDS and values.length(word) is None:
             return {}
     return found
@@ -127,7 +137,7 @@ def _background(name: str, words: list[str]) -> Longhands:
 
 _BACKGROUND_WORDS = frozenset(
     "none repeat no-repeat repeat-x repeat-y space round scroll fixed local top right bottom left "
-    "center cover contain auto border-box padding-box content-box text /".split()
+    "center cover contain auto border-box padding-box content-box /".split()
 )
 
 
@@ -148,13 +158,13 @@ _READERS: dict[str, Callable[[str, list[str]], Longhands]] = {
     **dict.fromkeys(("overflow", "overflow-x", "overflow-y"), _overflow),
     **dict.fromkeys(("color", "background-color", "-webkit-text-fill-color"), _colour),
     **dict.fromkeys(("background", "background-image"), _background),
-    **dict.fromkeys(("margin", "inset"), _sides),
+    **dict.fromkeys(("margin", "padding", "inset"), _sides),
     **dict.fromkeys(("opacity", "text-indent", "letter-spacing", "word-spacing"), _length),
     **dict.fromkeys((*SIDES, *(f"margin-{side}" for side in SIDES)), _length),
     **dict.fromkeys(("width", "max-width", "inline-size", "max-inline-size", "min-width"), _size),
     **dict.fromkeys(("height", "max-height", "block-size", "max-block-size", "min-height"), _size),
-    "line-height": _size,
-    **dict.fromkeys((*EFFECTS, "text-shadow", "-webkit-text-stroke"), _effect),
+    **dict.fromkeys(("line-height", *PADDINGS), _size),
+    **dict.fromkeys((*EFFECTS, *_PAINTS, "text-shadow", "-webkit-text-stroke"), _effect),
 }
 PROPERTIES = frozenset({*_READERS, "content"})
 _SHORTHANDS = {
@@ -179,6 +189,17 @@ def longhands(name: str, value: str) -> Longhands:
 def simplified(name: str, value: str) -> str | None:
     """One value for all that come to the same, or None if it is idle, so that styles recur."""
     if name.startswith(("margin", "letter-spacing")) and _SMALL.fullmatch(value):
+        return None
+    if name.startswith("padding"):
+        sizes = map(values.length, values.words(value.lower()))
+        is_far = (
+            size.pixels(values.NORMAL_FONT) >= NEAR if isinstance(size, Length) else size
+            for size in sizes
+        )
+        return value if any(is_far) else None
+    if name.endswith("box-shadow"):
+        return value if "inset" in value.lower() or "var(" in value.lower() else None
+    if name.endswith("background-clip") and value.endswith("-box") and "," not in value:
         return None
     if name in ("width", "max-width", "height", "line-height"):
         size = values.length(value)

@@ -35,6 +35,7 @@ class Selector(NamedTuple):
     is_exact: bool  # or else it matches more than it should
     generates: bool  # it is for ::before or ::after
     classes: frozenset[str] = frozenset()  # that a page must have for it to match
+    styles_text: bool = False  # it is for a part of the element, such as ::first-line
 
 
 @lru_cache(maxsize=4096)
@@ -46,7 +47,7 @@ def parse(selectors: str) -> tuple[Selector, ...]:
 def _selector(text: str) -> Selector | None:
     steps, position, text = [], 0, text.strip()
     ids = classes = types = 0
-    is_exact, generates, needed = True, False, set()
+    is_exact, generates, styles_text, needed = True, False, False, set()
     while position < len(text):
         if not (step := _STEP.match(text, position)):
             return Selector((("", "*"),), (0, 0, 0), False, False) if "(" in text else None
@@ -72,10 +73,12 @@ def _selector(text: str) -> Selector | None:
                 return None
             else:
                 is_exact = False
+                styles_text |= name.lstrip(":") in _OWN_TEXT
         steps.append((step[1], kept or "*"))
     if not steps:
         return None
-    return Selector(tuple(steps), (ids, classes, types), is_exact, generates, frozenset(needed))
+    rank = ids, classes, types
+    return Selector(tuple(steps), rank, is_exact, generates, frozenset(needed), styles_text)
 
 
 def _is_cheap(name: str, argument: str) -> bool:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from filterd.mail.html import media, selectors, syntax
+from filterd.mail.html.addresses import content_of
 from filterd.mail.html.budget import Budget, OverBudgetError
+from filterd.mail.html.properties import OWN_TEXT
 from filterd.mail.html.selectors import Matcher, Selector
 from filterd.mail.html.style import PLAIN, Cascade, Visibility, cascaded
 from filterd.mail.html.syntax import Declarations
@@ -20,6 +22,10 @@ _MOST_RULES = 200  # for one element
 _AT_RULE = re.compile(r"@([\w-]*+)(.*+)", re.S)
 _CONDITIONAL = frozenset("supports layer container scope starting-style document".split())
 _LOOKS_AHEAD = re.compile(r"last-|only-", re.I)
+_IMPORT = re.compile(
+    r"""@import\s*+(?:url\(\s*+)?+(?:"(data:[^"]*+)|'(data:[^']*+)|(data:[^)]*+))""", re.I
+)
+_ATTR = re.compile(r"attr\(\s*+([\w-]++)", re.I)
 _STRING = re.compile(r""""([^"]*+)"|'([^']*+)'""")
 
 
@@ -33,6 +39,7 @@ class Rule(NamedTuple):
 class Sheets:
     cascades: dict[int, Cascade] = field(default_factory=dict)  # by the element's `mem_id`
     generated: list[str] = field(default_factory=list)  # the text of ::before and ::after
+    quoted: set[str] = field(default_factory=set)  # the attributes that they show
     is_complete: bool = True
     rules: list[Rule] = field(default_factory=list)
 
@@ -70,7 +77,16 @@ def _rules_of(node: LexborNode, budget: Budget) -> list[Rule]:
         within &= media.PERHAPS  # a browser may pass it over
     if not within:
         return []
-    sheet = syntax.plain(node.text(), budget)
+    css, rules = node.text(), []
+    for address in _IMPORT.finditer(css) if "@" in css else ():  # not every client follows one
+        budget.spend(20 + len(address[0]) / 10)
+        imported = content_of("".join(address.groups(""))).decode(errors="replace")
+        rules += _rules_in(imported, within & media.PERHAPS, budget)
+    return rules + _rules_in(css, within, budget)
+
+
+def _rules_in(css: str, within: int, budget: Budget) -> list[Rule]:
+    sheet = syntax.plain(css, budget)
     budget.spend(syntax.steps(sheet) + 5 * sheet.count("{"))
     return (_rules if len(sheet) < _LONGEST_CACHED else _rules.__wrapped__)(sheet, within)
 
@@ -98,6 +114,8 @@ def _block_rules(block: syntax.Block, viewings: int) -> Iterator[Rule]:
         for selector in parse(listed):
             mask = viewings if selector.is_exact else viewings & media.PERHAPS
             yield Rule(selector, mask, block.declared)
+            if selector.styles_text:  # which wins over the element's own style
+                yield Rule(selector, viewings, ((OWN_TEXT, "styled", False),))
 
 
 def _shows(declared: Declarations) -> bool:
@@ -111,7 +129,8 @@ def _match(rules: list[Rule], matcher: Matcher, sheets: Sheets, budget: Budget) 
             continue
         budget.spend(len(matched) / 2 + len(declared))
         if selector.generates:
-            contents = (value for name, value, _ in declared if name == "content")
+            contents = [value for name, value, _ in declared if name == "content"]
+            sheets.quoted.update(_ATTR.findall(" ".join(contents).lower()))
             sheets.generated += ("".join(map("".join, _STRING.findall(c))) for c in contents)
             continue
         if viewings == media.PERHAPS:

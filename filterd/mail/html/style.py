@@ -1,5 +1,6 @@
 """Whether an element's text can be seen: surely, surely not, or it cannot be told."""
 
+import math
 import re
 from dataclasses import dataclass
 from enum import IntEnum
@@ -15,6 +16,8 @@ from filterd.mail.html.properties import (
     INITIAL,
     NARROW,
     NEAR,
+    PADDINGS,
+    REVEALING,
     SIDES,
     Longhands,
     longhands,
@@ -35,9 +38,11 @@ _NOTHING_LEFT = re.compile(
     r"scale[xy]?\(0(?:, ?0)?\)|opacity\(0%?\)|circle\(0(?:px)?\)|inset\((?:50|100)%\)"
 )
 _OFFSETS = frozenset({*SIDES, *(f"margin-{side}" for side in SIDES), "text-indent", "position"})
+_OFFSETS |= set(PADDINGS)
 _SPACINGS = frozenset(("letter-spacing", "word-spacing"))
-_BOX_PROPERTIES = _OFFSETS | _SPACINGS | EFFECTS | {"overflow-x", "overflow-y"}
+_BOX_PROPERTIES = _OFFSETS | _SPACINGS | EFFECTS | REVEALING | {"overflow-x", "overflow-y"}
 _IS_IMPORTANT = itemgetter(2)
+_COLUMNS = ("table-column", "table-column-group")  # they draw nothing, unless made into blocks
 _BOXES = frozenset(("block", "inline-block", "flex", "inline-flex", "grid", "flow-root"))
 
 
@@ -62,6 +67,9 @@ class Computed(NamedTuple):
     background: Colour | str = WHITE
     picture: tuple[Colour, ...] | None = None  # what is known of one that lies over the background
     variables: tuple[tuple[str, str], ...] = ()
+    may_show: bool = False  # something that is not worked out may undo its size, colour or place
+    pushed: float = 0.0  # to the right or down, which a shift the other way can make up for
+    is_inline: bool = False  # a block that is made to run on
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -71,13 +79,15 @@ class Style:
     viewings: tuple[Computed, ...]  # just one, if they are all alike
     visibility: Visibility
     removed: bool
+    is_inline: bool
 
 
 @lru_cache(maxsize=4096)
 def _style(viewings: tuple[Computed, ...]) -> Style:
     found = set(map(_visibility, viewings))
     visibility = found.pop() if len(found) == 1 else Visibility.DOUBTFUL
-    return Style(viewings, visibility, all(viewing.removed for viewing in viewings))
+    removed = all(viewing.removed for viewing in viewings)
+    return Style(viewings, visibility, removed, viewings[0].is_inline)
 
 
 @lru_cache(maxsize=8192)
@@ -119,6 +129,8 @@ def _compute(parent: Computed, display: str, declared: Declarations) -> Computed
         return parent
     style, variables = _specified(declared, parent.variables)
     get = style.get
+    is_inline = display == "block" and get("display") == "inline"
+    is_inline = is_inline and "float" not in style and "position" not in style
     display = get("display", display)
     opacity = parent.opacity
     if isinstance(own := get("opacity"), Length):
@@ -126,10 +138,12 @@ def _compute(parent: Computed, display: str, declared: Declarations) -> Computed
     if display == "none" or (opacity <= _LEAST_OPACITY and display != "contents"):
         return _REMOVED
     font_size = _font_size(get("font-size", INHERIT), parent.font_size)
-    box = Visibility.SHOWN
+    box, may_show, pushed = Visibility.SHOWN, parent.may_show, parent.pushed
     if not _BOX_PROPERTIES.isdisjoint(style):
-        box = _box(style, display, font_size or NORMAL_FONT)
-    unsure = parent.unsure or box is Visibility.DOUBTFUL or own is UNKNOWN
+        may_show = may_show or any(style[name] != INITIAL for name in REVEALING.intersection(style))
+        pushed += _push(style, font_size or NORMAL_FONT)
+        box = _box(style, display, font_size or NORMAL_FONT, math.inf if may_show else pushed)
+    unsure = parent.unsure or box is Visibility.DOUBTFUL or own is UNKNOWN or display in _COLUMNS
     out_of_sight = parent.out_of_sight or box is Visibility.HIDDEN
     if parent.out_of_sight and _may_come_back(style):
         out_of_sight, unsure = False, True
@@ -144,7 +158,7 @@ def _compute(parent: Computed, display: str, declared: Declarations) -> Computed
     background, picture = _backdrop(style, colour, parent)
     return Computed(
         False, out_of_sight, invisible, unsure, opacity, font_size, is_squashed,
-        colour, fill, background, picture, variables,
+        colour, fill, background, picture, variables, may_show, pushed, is_inline,
     )  # fmt: skip
 
 
@@ -206,7 +220,7 @@ def _backdrop(
     return background, picture
 
 
-def _box(style: Longhands, display: str, font_size: float) -> Visibility:
+def _box(style: Longhands, display: str, font_size: float, pushed: float) -> Visibility:
     """What an element's size, place and effects do to all that is in it."""
     found = Visibility.SHOWN
     is_taken_out = style.get("position") in ("absolute", "fixed")
@@ -214,7 +228,7 @@ def _box(style: Longhands, display: str, font_size: float) -> Visibility:
     if "overflow-x" in style or "overflow-y" in style:
         found = _clipping(style, font_size, is_box)
     if not _OFFSETS.isdisjoint(style):
-        found = max(found, _displacement(style, font_size))
+        found = max(found, _displacement(style, font_size, pushed))
     for name in EFFECTS.intersection(style):
         if style[name] not in (INITIAL, INHERIT):
             is_gone = is_box and name in ("transform", "filter", "clip-path")
@@ -249,14 +263,19 @@ def _clipping(style: Longhands, font_size: float, is_box: bool) -> Visibility:
     return found
 
 
-def _displacement(style: Longhands, font_size: float) -> Visibility:
+def _push(style: Longhands, font_size: float) -> float:
+    shifts = (_pixels(style[name], font_size) for name in _OFFSETS.intersection(style))
+    return sum(math.inf if math.isnan(shift) else shift for shift in shifts if not shift < NEAR)
+
+
+def _displacement(style: Longhands, font_size: float, pushed: float = 0) -> Visibility:
     is_positioned = style.get("position") in ("absolute", "fixed", "relative")
     found = Visibility.SHOWN
     for name in _OFFSETS.intersection(style):
         if name == "position" or (name in SIDES and not is_positioned):
             continue
         pixels = _pixels(style[name], font_size)
-        if name in ("left", "top") and pixels <= -_OFF_SCREEN:
+        if name in ("left", "top") and pixels + pushed <= -_OFF_SCREEN:
             return Visibility.HIDDEN
         if not -NEAR < pixels < _OFF_SCREEN:
             found = Visibility.DOUBTFUL
@@ -274,8 +293,11 @@ def _may_come_back(style: Longhands) -> bool:
 def _visibility(text: Computed) -> Visibility:
     size = text.font_size
     is_tiny = size is not None and size < _SMALLEST_LEGIBLE_FONT
-    if text.removed or text.out_of_sight or text.invisible or is_tiny:
+    if text.removed or text.out_of_sight or text.invisible:
         return Visibility.HIDDEN
+    unseen = Visibility.DOUBTFUL if text.may_show else Visibility.HIDDEN
+    if is_tiny:
+        return unseen
     ink = text.colour if text.fill is INITIAL else text.fill
     colour = BLACK if ink is INITIAL else ink
     if isinstance(colour, str) or isinstance(text.background, str):
@@ -283,7 +305,7 @@ def _visibility(text: Computed) -> Visibility:
     # A picture may or may not be loaded, and a client may not draw text in black by default.
     contrast = _contrast(colour, text.background)
     if contrast < _LEAST_CONTRAST and text.picture is None and ink is not INITIAL:
-        return Visibility.HIDDEN
+        return unseen
     if text.picture:
         contrast = min(_contrast(colour, stop) for stop in text.picture)
     is_faint = contrast * text.opacity < _LEAST_SURE_CONTRAST
