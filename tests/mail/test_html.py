@@ -145,7 +145,7 @@ def test_a_page_may_name_its_own_charset(read, label, data, text):
     assert read(source, b"").text == read(data, label).text == text
 
 
-SENTENCE = "These words are on the screen although no text node of the page holds them"
+SENTENCE = " ".join(["These words are on the screen although no text node holds them."] * 3)
 
 
 @pytest.mark.parametrize(

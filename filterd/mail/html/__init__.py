@@ -7,7 +7,6 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from filterd.mail import mime
 from filterd.mail.anomalies import Anomaly
-from filterd.mail.html.addresses import is_usual
 from filterd.mail.html.budget import Budget, OverBudgetError
 from filterd.mail.html.drawing import Drawing
 from filterd.mail.html.markup import COMMENT, within_limits
@@ -90,9 +89,8 @@ def _laid_out(source: bytes, undecoded: bytes, budget: Budget) -> Page:
         asides += stand_ins(tree, sheets.quoted, page.data_uris)
     if asides:
         page.add_doubtful(tidy(BREAK.join(asides)))
-    if not all(is_usual(link.url) for link in page.links):
-        base = tree.css_first("base[href]")
-        page.base = base.attrs.get("href") or "" if base else stripped_base(rest)
+    bases = [base.attrs.get("href") or "" for base in tree.tags("base") if "href" in base.attrs]
+    page.base = bases[0] if bases else stripped_base(rest) if rest else ""
     if is_altered:
         page.note_limit(_TOO_MUCH_MARKUP)
     if not sheets.is_complete:

@@ -5,14 +5,17 @@ from urllib.parse import unquote_to_bytes, urljoin
 
 from filterd.mail import limits, mime
 
-_USUAL = re.compile(r"https?://[^/\\\0- ][^\\\0- ]*+")
+_USUAL = re.compile(r"https?://[^/\\\0- ]")
 _EDGES = "".join(map(chr, range(33)))
 _DROPPED = str.maketrans("", "", "\t\n\r")
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*+:")
 _WEB_SCHEME = re.compile(r"(https?:)/*+", re.IGNORECASE)
 _BEFORE_QUERY = re.compile(r"[^?#]*+")
 
-is_usual = _USUAL.fullmatch
+
+def is_usual(url: str) -> bool:
+    """A quick proof, for most addresses, that they are resolved already."""
+    return _USUAL.match(url) is not None and url.isprintable() and "\\" not in url
 
 
 def resolved(url: str, base: str = "") -> str:

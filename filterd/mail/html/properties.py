@@ -191,6 +191,8 @@ def simplified(name: str, value: str) -> str | None:
     if name.startswith(("margin", "letter-spacing")) and _SMALL.fullmatch(value):
         return None
     if name.startswith("padding"):
+        if _SMALL.fullmatch(value):
+            return None
         sizes = map(values.length, values.words(value.lower()))
         is_far = (
             size.pixels(values.NORMAL_FONT) >= NEAR if isinstance(size, Length) else size

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from filterd.mail.html.addresses import content_of
 from filterd.mail.html.stripping import stripped_text
 
-_FEWEST_CHARACTERS = 60  # more than a logo and a button have
+_FEWEST_CHARACTERS = 150  # more than the labels of a few pictures
 _MOST_DRAWINGS, _LONGEST_DRAWING = 20, 200_000
 
 
