@@ -44,6 +44,8 @@ def ruled(css):
         styled("color:hsl(0 0% 100%)"),
         styled("color:rgba(0,0,0,0.01)"),
         styled("transform:scale(0)"),
+        styled("color:#fff;box-shadow:0 0 2px #000;background-clip:padding-box"),
+        '<div style="padding:120px"><p style="position:absolute;left:-9999px">word</div>',
         styled("--a:none;display:var(--a)"),
         styled("display:var(--missing, none)"),
         '<div style="opacity:.2"><div style="opacity:20%">word</div></div>',
@@ -77,6 +79,9 @@ def test_hidden(source):
         styled("dis/**/play:none"),
         styled("display:none !nonsense"),
         styled("font:0"),
+        styled("padding:0cm 5.4pt;box-shadow:inset 0 0 1px #000"),
+        "<table><tbody></tbody><tfoot><tr><td>word</tfoot> </table>",
+        '<div style="display:inline">wo</div><div style="display:inline">rd</div>',
         styled(r"a:\d800(b)"),
         ruled("i{display:none}@media all{i{display:inline}}"),
         ruled("i{color:#fff}@media screen{div{background:#036}}"),
@@ -106,6 +111,17 @@ def test_shown(source):
         styled("transform:translateX(-200vw)"),
         styled("margin:0 0 0 -9999px"),
         styled("background:#000"),
+        styled("font-size:2px;zoom:8"),
+        styled("background:#000;color:transparent;background-clip:text"),
+        styled("color:#fff;box-shadow:inset 0 0 0 999px #036"),
+        "<style>div::first-line{font-size:16px}</style>" + styled("font-size:0"),
+        '<div style="padding-left:800px"><p style="position:relative;left:-900px">word</div>',
+        styled("display:table-column"),
+        styled("padding:0 0 0 5000px"),
+        ruled('@import url("data:text/css,.b%7Bdisplay:none%7D");'),
+        "<table><tfoot><tr><td>word</tfoot> <tbody></table>",
+        '<iframe srcdoc="<b>word</b>"></iframe>',
+        "<div><template shadowrootmode=open><b>word</b></template></div>",
         styled("color:hwb(0 1e999% 1e999%)"),
         styled("color:#fff;background:url(a.png)"),
         ruled("@media (max-width:600px){i{display:none}}"),
@@ -127,6 +143,27 @@ def test_doubtful(source):
 def test_a_page_may_name_its_own_charset(read, label, data, text):
     source = b'<!-- <meta charset="koi8-r"> --><meta charset="%b">%b' % (label, data)
     assert read(source, b"").text == read(data, label).text == text
+
+
+SENTENCE = " ".join(["These words are on the screen although no text node holds them."] * 3)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f'<img alt="{SENTENCE}">',
+        f'<input type=button value="{SENTENCE}"><input type=hidden value=secret>',
+        f'<style>i::before{{content:attr(a)}}</style><i a="{SENTENCE}"></i>',
+        f'<img src="data:image/svg+xml,<svg><text>{SENTENCE}</text></svg>">',
+    ],
+)
+def test_labels_count_only_where_there_is_little_text(source):
+    assert reading(source) == (f"shown\n{SENTENCE}", "shown", "")
+    assert SENTENCE not in page("word " * 100 + source).text
+
+
+def test_text_that_is_written_backwards():
+    assert reading("<bdo dir=rtl>drow</bdo>") == ("shown\nword\ndrow", "shown\ndrow", "")
 
 
 CROWDED = "<p " + " ".join(f"a{n}" for n in range(30_000)) + ">"
@@ -173,6 +210,71 @@ def test_a_long_chain_of_selectors_in_deep_markup():
 def test_what_is_past_a_limit_is_doubtful():
     read = page("before" + "<div>" * 20_000 + "after")
     assert (read.text, read.sure_text) == ("before\nafter", "before")
+
+
+TABLE = "<table>" + "<tr><td>server</td><td></td><td></td><td>done</td></tr>" * 6000 + "</table>"
+
+
+@pytest.mark.parametrize("steps", [450_000, 90_000], ids=["tags", "steps"])
+def test_a_page_that_is_merely_long(steps):
+    budget, picture = Budget(0), "data:image/gif;base64," + "A" * 200
+    budget.left = steps
+    source = f'<i hidden>secret</i>{TABLE}<a href="{URL}">go</a><img src="{picture}">'
+    read = render(source.encode(), b"utf-8", budget)
+    assert (read.anomalies, read.cut_short, read.sure_text) == ([], True, None)
+    assert read.text.startswith("server\ndone")
+    assert "secret" not in read.text
+    assert ([link.url for link in read.links], read.data_uris) == ([URL], [picture])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        f"{TABLE}<style>table{{display:none}}</style>",
+        f"{TABLE}<body hidden>",
+        f"<style>table:not(:last-child){{display:none}}</style>{TABLE}<p>word",
+        f"<div hidden>{TABLE}</div>",
+        f"<details>{TABLE}</details>",
+        "<p>\u2800\u2800</p>" * 30_000,
+    ],
+    ids=["late sheet", "late body", "last child", "hidden", "doubtful", "filler"],
+)
+def test_length_does_not_excuse_what_may_not_show(source):
+    assert {anomaly.test for anomaly in page(source).anomalies} == {"OVER_LIMIT"}
+
+
+@pytest.mark.parametrize("read", [render, without_tags])
+@pytest.mark.parametrize(("words", "anomalies"), [(1, 1), (3000, 0)])
+def test_decoding_is_bounded(read, words, anomalies):
+    source = b"word " * words + b"<!--" + b"\xff" * 25_000_000 + b"--><a href=%b>" % URL.encode()
+    start = time.process_time()
+    found = read(source, b"windows-1253")
+    assert time.process_time() - start < 1.5
+    assert (found.text[:4], len(found.anomalies), found.cut_short) == ("word", anomalies, True)
+    assert [link.url for link in found.links] == [URL]
+
+
+def test_text_after_a_large_picture_is_decoded():
+    read = page(f'<img src="data:image/gif;base64,{"A" * 3_000_000}">café')
+    assert (read.text, read.cut_short) == ("café", False)
+
+
+@pytest.mark.parametrize("read", [render, without_tags])
+@pytest.mark.parametrize(
+    ("base", "target"),
+    [
+        ("", "ht&#9;tps://login.exa\nmple/qr"),
+        ("", "&#1;https:\\\\login.example\\qr"),
+        ("", "https:login.example/qr"),
+        ("https://login.example/a/b", "../qr"),
+        ("https://login.example/", "https:qr"),
+        ("https://other.example/", "///login.example/qr"),
+        ("http://other.example/", "https:/login.example/qr"),
+    ],
+)
+def test_links_lead_where_a_browser_goes(read, base, target):
+    source = f'<head><base href="{base}"></head><a href="{target}">go</a>'
+    assert read(source.encode(), b"utf-8").links[-1].url == URL
 
 
 def test_parts_can_share_a_budget():
