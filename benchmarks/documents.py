@@ -108,7 +108,7 @@ def svg(text: str, links: Sequence[str] = (), first: str = "") -> bytes:
 
 
 def web_page(text: str, links: Sequence[str] = ()) -> bytes:
-    body = _lines_in("<p>{}</p>", text) + "".join(f"<a href={quoteattr(it)}></a>" for it in links)
+    body = _lines_in("<p>{}</p>", text) + "".join(f"<a href={quoteattr(it)}>*</a>" for it in links)
     return f'<html><meta charset="utf-8"><body>{body}</body></html>'.encode()
 
 

@@ -163,10 +163,12 @@ class _PartReader:
 
     def _read_plain(self, part: mime.Part) -> None:
         # Nearly always the opening fills the room. Only filler makes it worth reading on.
-        for most in (limits.TEXT_CHARACTERS * _ENCODED_BYTES_PER_CHARACTER, limits.MESSAGE_BYTES):
+        most = limits.TEXT_CHARACTERS * _ENCODED_BYTES_PER_CHARACTER
+        while True:
             text = self._squeezed(mime.decode_text(part.content(most), part.charset).strip())
             if len(text) >= self._characters_left or part.end - part.start <= most:
                 break
+            most *= 3
         text = text.replace("\r\n", "\n")
         if b"yes" in map(bytes.lower, part.parameter("content-type", b"delsp")):
             text = _SOFT_BREAK.sub("", text[: 2 * limits.TEXT_CHARACTERS])

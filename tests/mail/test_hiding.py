@@ -204,3 +204,13 @@ def test_soft_line_breaks_split_no_word(label, body):
 )
 def test_a_header_that_is_only_repeated_is_no_anomaly(head):
     assert not anomalies(head + b"\n\ntext")
+
+
+def test_a_domain_that_is_no_punycode_is_scored(classifier):
+    raw = "From: a@xn--ab-é.com\nSubject: hello\n\ntext".encode()
+    assert classifier.classify([raw])[0].is_complete
+
+
+def test_a_link_with_nothing_to_click_is_none():
+    page = '<a href="https://a.example/"></a><a href="https://b.example/"><img src=x></a>'
+    assert [link.url for link in read_message(message(html=page)).links] == ["https://b.example/"]

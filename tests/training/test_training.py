@@ -32,7 +32,8 @@ def assert_keras_and_onnx_agree(directory):
     bundle, raws = Bundle(directory), [stored.raw for stored in Sources([SAMPLE])]
     texts = [network_text(read_message(raw)) for raw in raws]
     keras_text = text_log_odds(networks.load_network(bundle, "text"), text_encoder(bundle), texts)
-    onnx_text = [found.text_log_odds for found in Classifier(Config(model=directory)).examine(raws)]
+    explained = Classifier(Config(model=directory)).explain(raws)
+    onnx_text = [found.text_log_odds for _, found in explained]
     assert keras_text == pytest.approx(onnx_text, abs=1e-3)
     side = bundle.manifest.image.side
     inputs = {"pixels": np.random.default_rng(0).integers(0, 256, (3, side, side, 3), np.uint8)}

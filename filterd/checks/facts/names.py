@@ -84,8 +84,8 @@ def names_brand(name: str, popularity: Popularity) -> bool:
 @lru_cache(maxsize=4096)
 def imitates_brand(domain: Domain, popularity: Popularity) -> bool:
     label = domain.label
-    if label.startswith("xn--"):
-        label = label[4:].encode(errors="replace").decode("punycode", "replace")
+    if label.startswith("xn--") and label.isascii():
+        label = label[4:64].encode().decode("punycode", "replace")
     words = re.findall(r"[^\W_]{4,}", label)
     if len(words) == 1 and label.isascii() and label.isalpha() and popularity.is_brand(label):
         return not popularity.is_established(domain) and domain.has_novel_suffix

@@ -2,10 +2,10 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from urllib.parse import unquote_to_bytes
 
 from filterd.mail import drawn_codes, html, limits, mime
 from filterd.mail.attachments.document import PART_BYTES, Document, File, Room, Unread, tidy
+from filterd.mail.html.addresses import content_of
 from filterd.mail.pictures import picture_format
 
 _PLAIN_BYTES = 256 << 10  # nearly always more than fills the room
@@ -31,15 +31,12 @@ def read_html(file: File, document: Document, room: Room) -> Iterable[File]:
     document.sure_text = None if page.sure_text is None else tidy(page.sure_text)
     document.links, document.qr_links = page.links, page.qr_links
     document.pictures += pictures_in(page.data_uris)
-    if page.cut_short:
+    if page.anomalies:
         document.unread = Unread.OVER_LIMIT
     return ()
 
 
 def pictures_in(data_uris: list[str]) -> Iterator[bytes]:
     for uri in heapq.nlargest(limits.PICTURES, dict.fromkeys(data_uris), key=len):
-        kind, _, payload = uri.partition(",")
-        data = unquote_to_bytes(payload)
-        data = mime.decode_base64(data) if "base64" in kind.lower() else data
-        if picture_format(data):
+        if picture_format(data := content_of(uri)):
             yield data

@@ -111,7 +111,9 @@ class Drawing:
                     visible.append(BREAK)
                     if kind == CELL:
                         cells.append((node, style))
-                if (child := node.first_child) is not None or url or style is not outside:
+                if (child := node.first_child) is None and url and tag == "a" and not cascade:
+                    url = url if "style" in attributes else None  # there is nothing to click
+                if child is not None or url or style is not outside:
                     stack.append((node, outside, is_block, url, len(visible)))
                     node = child
                     continue

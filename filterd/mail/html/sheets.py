@@ -77,7 +77,8 @@ def _rules_of(node: LexborNode, budget: Budget) -> list[Rule]:
         within &= media.PERHAPS  # a browser may pass it over
     if not within:
         return []
-    css, rules = node.text(), []
+    css, rules = node.text(deep=False), []
+    budget.spend(5 + len(css) / 100)
     for address in _IMPORT.finditer(css) if "@" in css else ():  # not every client follows one
         budget.spend(20 + len(address[0]) / 10)
         imported = content_of("".join(address.groups(""))).decode(errors="replace")
