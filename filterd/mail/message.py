@@ -124,7 +124,8 @@ class _PartReader:
             self._attachments.add(part, subject, is_text and self._characters_left > 0)
         if not is_text:
             return
-        if not (self._has_body or is_file) and part.media_type in _BODY_TYPES:
+        is_own = not is_file and self._attached_subject is None
+        if is_own and not self._has_body and part.media_type in _BODY_TYPES:
             self._begin_body()
         if not self._characters_left:
             self._message.cut_short = True

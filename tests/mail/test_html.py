@@ -332,3 +332,16 @@ def test_a_code_of_table_cells(dark):
 
 def test_a_bar_chart_is_no_code():
     assert drawn_codes.links_in_text("\n".join("█" * n for n in range(60))) == []
+
+
+@pytest.mark.parametrize(
+    "css", ["body{-webkit-transform:scale(1)}", "@media (prefers-color-scheme:dark){p{color:#fff}}"]
+)
+def test_the_habits_of_templates_put_nothing_in_doubt(css):
+    page = render(f"<style>{css}</style><p>word".encode(), b"utf-8")
+    assert (page.text, page.sure_text) == ("word", None)
+
+
+def test_a_wide_padding_is_not_taken_for_two_small_ones():
+    css = "body{padding-left:1000px}p{position:relative;left:-1000px}"
+    assert render(f"<style>{css}</style><p>word".encode(), b"utf-8").text == "word"

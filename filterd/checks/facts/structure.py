@@ -47,7 +47,6 @@ def structure_facts(message: Message, links: Links) -> Iterator[str]:
                 yield "HIDDEN_TEXT"
     if any(_RISKY_FILE.search(name) for name in message.attachments):
         yield "RISKY_ATTACHMENT"
-    shown = message.body if message.sure_body is None else message.sure_body
-    is_brief = len(shown) < 200 and len(shown.split()) < _FEW_WORDS
+    is_brief = len(message.body) < 200 and len(message.body.split()) < _FEW_WORDS
     if is_brief and links.buttons and (message.pictures or message.remote_pictures):
         yield "PICTURE_ONLY"

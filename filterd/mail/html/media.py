@@ -11,7 +11,8 @@ from functools import lru_cache, reduce
 from filterd.mail.html import values
 
 _WIDTHS = (343, 412, 706, 1107, 1873, 389)
-_DARK = 1 << 5
+DARK_VIEWING = 5
+_DARK = 1 << DARK_VIEWING
 VIEWINGS = len(_WIDTHS) + 2
 IF_HIDING, IF_SHOWING = 1 << len(_WIDTHS), 2 << len(_WIDTHS)
 ALWAYS, NEVER, PERHAPS = (1 << VIEWINGS) - 1, 0, IF_HIDING | IF_SHOWING

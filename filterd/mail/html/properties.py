@@ -44,9 +44,10 @@ REVEALING = _PAINTS | EFFECTS - {"clip", "clip-path", "-webkit-clip-path", "cont
 PADDINGS = ("padding-left", "padding-top")
 NEAR, NARROW = 100.0, 40.0  # in pixels: a shift too small to hide anything, and a box that can
 _SMALL = re.compile(
-    r"(?:(?:[0-9]?+[0-9](?:\.[0-9]++)?+(?:p[xt])?+|[0-3]?+\.?+[0-9]?+r?+em|auto) *+)++"
+    r"(?:(?:[0-9]?+[0-9](?:\.[0-9]++)?+(?:p[xt])?+|[0-3]?+(?:\.[0-9]++)?+r?+em|auto)(?: ++|$))++"
 )
 _NO_EFFECT = frozenset(("none", "auto", "normal", "visible", "1", "100%", ""))
+_NO_EFFECT |= {"scale(1)", "translatez(0)", "translate3d(0,0,0)"}  # templates ask for smoothing so
 
 
 def _keyword(allowed: str, name: str, words: list[str]) -> Longhands:

@@ -9,7 +9,7 @@ from operator import itemgetter, sub
 from typing import NamedTuple
 
 from filterd.mail.html import values
-from filterd.mail.html.media import ALWAYS, VIEWINGS
+from filterd.mail.html.media import ALWAYS, DARK_VIEWING, VIEWINGS
 from filterd.mail.html.properties import (
     EFFECTS,
     INHERIT,
@@ -84,7 +84,11 @@ class Style:
 
 @lru_cache(maxsize=4096)
 def _style(viewings: tuple[Computed, ...]) -> Style:
-    found = set(map(_visibility, viewings))
+    seen = list(map(_visibility, viewings))
+    # Templates turn text white for dark mode, and leave the background to the client.
+    if len(seen) > 1 and seen[DARK_VIEWING] and not viewings[DARK_VIEWING].removed:
+        del seen[DARK_VIEWING]
+    found = set(seen)
     visibility = found.pop() if len(found) == 1 else Visibility.DOUBTFUL
     removed = all(viewing.removed for viewing in viewings)
     return Style(viewings, visibility, removed, viewings[0].is_inline)
