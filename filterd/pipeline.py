@@ -18,7 +18,7 @@ from filterd.learning.lessons import Label
 from filterd.policy import GTUBE
 from filterd.runtime import metrics
 from filterd.runtime.pool import FOR_LEARNING, HURRIED, Pool
-from filterd.scoring.fusion import BODY_UNREAD
+from filterd.scoring.fusion import NOT_LAID_OUT
 from filterd.state.quarantine import Quarantine
 from filterd.submission import Envelope, Submission
 from filterd.verdict import Reason, Verdict
@@ -132,8 +132,8 @@ class Pipeline:
         except LateError:
             left = self.config.actions.deadline_seconds - usual
             verdict = await self.pool.run(Classifier.classify, submission, left, HURRIED)
-        # A flood is not this message's fault, so it gets no points for what went unread.
-        reasons = [reason for reason in verdict.reasons if reason != BODY_UNREAD]
+        # A flood is not this message's fault, but a text that cannot be read at all is.
+        reasons = [reason for reason in verdict.reasons if reason != NOT_LAID_OUT]
         return replace(verdict, reasons=reasons).plus([_HURRIED])
 
     async def _check(self, check: Check, submission: Submission) -> Sequence[Reason]:

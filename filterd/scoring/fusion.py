@@ -26,7 +26,8 @@ _UNREAD = {
     Unread.ENCRYPTED: Reason("ATTACHMENT_ENCRYPTED", 1.0, "an attachment needs a password"),
     Unread.DAMAGED: Reason("ATTACHMENT_UNREAD", 0.5, "an attachment is too damaged to read"),
 }
-BODY_UNREAD = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
+NOT_LAID_OUT = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
+_ONLY_HEADERS = NOT_LAID_OUT._replace(description="its body could not be read at all")
 
 
 class Fusion:
@@ -84,7 +85,7 @@ class Fusion:
         for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind
             reasons.append(Reason(test, _ANOMALY_POINTS, f"it has {detail}"))
         if message.depth < Depth.NO_ATTACHMENTS:
-            reasons.append(BODY_UNREAD)
+            reasons.append(_ONLY_HEADERS if message.depth is Depth.HEADERS else NOT_LAID_OUT)
         elif message.depth is Depth.NO_ATTACHMENTS and pictures:
             reasons.append(_TOO_COSTLY)
         elif message.documents:
