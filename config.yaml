@@ -7,9 +7,13 @@ version: 2
 # A model bundle made by `filterd train`. Null is the shipped one.
 model: null
 
-# Where learned state is kept. Null is systemd's STATE_DIRECTORY if that is set, and otherwise
+# Where state is kept. Null is systemd's STATE_DIRECTORY if that is set, and otherwise
 # ~/.local/state/filterd (or filterd under XDG_STATE_HOME).
 state_dir: null
+
+# Where lessons and the quarantine are kept. Null is the state directory. Hosts that name one
+# PostgreSQL database share them: postgresql://filterd@db.example.org/filterd
+database: null
 
 # The points, as in X-Spam-Score, from which a message is spam. Lower catches more of both kinds.
 required_points: 5
@@ -33,6 +37,13 @@ own_networks: []
 # People whom forgers pose as, with their addresses outside own_domains, if any. The name with any
 # other address is spam. For example: {Ann Lee: [ann.lee@example.net]}
 protected_names: {}
+
+# Each user's other addresses and maildirs, which share that user's lessons and quarantine.
+# For example: {bob@example.org: [robert@example.org, /srv/mail/1001]}
+aliases: {}
+
+# The characters that start an address's extension, so that bob+shop@ is bob@. It may be empty.
+recipient_delimiter: "+"
 
 dns:
   # Whether senders are verified by SPF, DKIM, DMARC and ARC. With auto, the proxy, the milter and
@@ -70,8 +81,15 @@ allow: []
 block: []
 
 learning:
-  # The most messages that are remembered. Past it, the oldest of the commoner kind are forgotten.
+  # The most messages that are remembered, for the site and for each user. Past it, the oldest of
+  # the commoner kind are forgotten.
   max_messages: 50000
+  # How many users must say the same of a sender or a text, with none against, for the site to learn it.
+  agreeing_users: 3
+  # Addresses that never get good mail. What they are sent is spam, and the site learns it.
+  traps: []
+  # Whether the people whom your users write to, and their replies, get credit.
+  from_outgoing: true
 
 # What the proxy, the milter and the pipe do with a message. Every one is tagged. spamd leaves
 # quarantining and rejecting to its client. The pipe never rejects, and quarantines only with

@@ -1,15 +1,16 @@
-"""Socket addresses, networks and senders, as settings spell them."""
+"""Socket addresses, networks, senders and users, as settings spell them."""
 
 import ipaddress
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Self
 
 _HOST_AND_PORT = re.compile(r"(?:inet:)?(?:\[([^\]\s]+)\]|([\w.-]+)):(\d{1,5})")
 _SENDER = re.compile(r"""(?:([^\s@<>*,;:"()]+)@|@|\*@)?((?:[\w-]{1,63}\.)*[\w-]{1,63})""")
+_NUMBERS = re.compile(r"[\d.]+")
 _WITHOUT_PROOF = "unauthenticated"
 
 
@@ -98,6 +99,11 @@ class SenderEntry:
     @classmethod
     def parse(cls, text: str) -> Self:
         sender, *options = text.lower().split() or [""]
+        if ip_address_in(sender.partition("/")[0].strip("@[]")) or _NUMBERS.fullmatch(sender):
+            raise ValueError(
+                f"{text!r} can never match: an entry names a sender, and not an IP address. "
+                "Your mail server can refuse a client"
+            )
         found = _SENDER.fullmatch(sender)
         if not found or options not in ([], [_WITHOUT_PROOF]):
             raise ValueError(
@@ -120,6 +126,41 @@ class DomainName:
         if not found or found[1] or "." not in found[2] or ip_address_in(found[2]):
             raise ValueError(f"{text!r} is not a domain such as example.org")
         return cls(ascii_domain(found[2]))
+
+
+@dataclass(frozen=True)
+class Mailbox:
+    """An address, or the absolute path of a maildir."""
+
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text.startswith("/") and text.isprintable():
+            return cls(text)
+        found = _SENDER.fullmatch(text.strip().removeprefix("<").removesuffix(">").lower())
+        if not (found and found[1] and text.isprintable()):
+            raise ValueError(f"{text!r} is not an address such as bob@example.org")
+        return cls(f"{found[1]}@{ascii_domain(found[2])}")
+
+
+@dataclass(frozen=True)
+class DatabaseUrl:
+    """As text it is without its password and parameters, so a log may hold it."""
+
+    text: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (text.startswith(("postgresql://", "postgres://")) and text.isprintable()):
+            raise ValueError("give postgresql://USER@HOST/NAME, or null for SQLite")
+        # The client library would take the rest of the password for a host, and name it.
+        if re.search(r"[@/?].*@", text.partition("//")[2]):
+            raise ValueError("in a name or password, write @ as %40, / as %2F and ? as %3F")
+        return cls(text)
+
+    def __str__(self) -> str:
+        return "postgresql://" + self.text.partition("//")[2].rpartition("@")[2].partition("?")[0]
 
 
 @dataclass(frozen=True)

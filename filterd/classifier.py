@@ -1,20 +1,18 @@
 """Messages in, verdicts out, a batch at a time. The pipeline and scans both score through this."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from operator import attrgetter
 
 import numpy as np
 
+from filterd.assessment import Assessment
 from filterd.checks.domains import Popularity, suffix_lists
 from filterd.checks.facts import find_facts
 from filterd.checks.identifier import Identifier
-from filterd.checks.impersonation import TESTS, Impersonation
+from filterd.checks.impersonation import Impersonation
 from filterd.config import Config
-from filterd.learning.features import Example, features_in
-from filterd.learning.lessons import Label, Lesson, lesson
-from filterd.learning.model import LocalModel
+from filterd.learning.lessons import Label, Lesson, lesson_of, likeness_of
 from filterd.mail.anomalies import Anomaly
 from filterd.mail.attachments.document import Document, unread_pictures
 from filterd.mail.limits import Depth
@@ -32,30 +30,23 @@ from filterd.scoring.pictures import PAST_THE_LIMIT, PictureScorer, unscored
 from filterd.scoring.text import Accelerator, TextScorer
 from filterd.scoring.text_inputs import text_encoder
 from filterd.scoring.tokens import network_text, network_texts, tokenize
-from filterd.state.lessons import LearnedStates
+from filterd.state.learned import Learned
+from filterd.state.learned.recall import Question
 from filterd.submission import Submission
-from filterd.verdict import Picture, Reason, Verdict, largest_first, probability
+from filterd.verdict import Picture, Verdict, largest_first, probability
 
 Messages = Sequence[bytes | Submission]
 
-_IMPERSONATION_POINTS = 3.0  # at least
 _EXCESSIVE_PICTURE = Anomaly("OVER_LIMIT", "a picture that is built to be costly to read")
 
 
 class Classifier:
     """A loaded model with its settings. Use it from one thread at a time."""
 
-    def __init__(
-        self,
-        config: Config | None = None,
-        *,
-        gpu: Accelerator | None = None,
-        local: LocalModel | None = None,
-    ) -> None:
-        """`local` stands in for what the site has learned."""
+    def __init__(self, config: Config | None = None, *, gpu: Accelerator | None = None) -> None:
         self.config = config = config or Config()
         bundle = Bundle(config.model)
-        self.learned = LearnedStates(config.state_directory)
+        self.learned = Learned(config)
         self._text = TextScorer(text_encoder(bundle), OnnxNetwork(bundle, "text"), gpu)
         side, image = bundle.manifest.image.side, OnnxNetwork(bundle, "image")
         self._pictures = PictureScorer(side, image, gpu)
@@ -66,13 +57,11 @@ class Classifier:
         self.identifier = Identifier(config, self._popularity)
         self._impersonation = Impersonation(config, self._popularity)
         self._has_domain_lists = any(it.checks == "domains" for it in config.dns_lists)
-        self._anchors = bundle.arrays("anchors.npz", "features", "ends", "signs")
         bundle.verify_the_rest()
-        self._local = local
         self.manifest = bundle.manifest
         # Load what is lazy now, so that errors show at once and forked workers share the result.
         suffix_lists()
-        self.classify([b"Subject: warm up\n\n"])
+        self.assess([b"Subject: warm up\n\n"])
         image({"pixels": np.zeros((1, side, side, 3), np.uint8)})
 
     @property
@@ -80,52 +69,37 @@ class Classifier:
         """The `score` from which a message is spam."""
         return probability(self.config.required_points - self.fusion.even_points)
 
-    def classify(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Verdict]:
-        return [verdict for verdict, _ in self.explain(messages, depth=depth)]
+    @property
+    def assessing(self) -> Callable[..., list[Assessment]]:
+        """The job for a worker, which does no more than what has been learned calls for."""
+        return Classifier.compare if self.learned.recall.has_any else Classifier.assess
 
-    def explain(
-        self, messages: Messages, *, depth: Depth = Depth.EVERYTHING
-    ) -> list[tuple[Verdict, Evidence]]:
-        submissions = self._submissions(messages)
-        site = self._local or self.learned.site.model()
-        own = {
-            maildir: [self.learned.of(maildir).model()] if maildir else []
-            for maildir in {submission.maildir for submission in submissions}
-        }
-        return [
-            (self._verdict(submission, evidence, [site, *own[submission.maildir]]), evidence)
-            for submission, evidence in zip(
-                submissions, self._examine(submissions, depth), strict=True
-            )
-        ]
+    def classify(self, messages: Messages, *, user: str | None = None) -> list[Verdict]:
+        """With a `user`, their own lessons apply as well as the site's."""
+        self.learned.recall.refresh()
+        return self.conclude(self.assessing(self, messages), user)
+
+    def conclude(self, assessments: Sequence[Assessment], user: str | None = None) -> list[Verdict]:
+        """Not in a worker, as it reads the state."""
+        recall = self.learned.recall
+        users = [recall.user_named(user)] if user else []
+        found = iter(
+            recall.findings([Question(it.likeness, users) for it in assessments if it.likeness])
+        )
+        return [it.concluded(next(found) if it.likeness else ()) for it in assessments]
+
+    def assess(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Assessment]:
+        return [self.assessment(*examined) for examined in self.examine(messages, depth)]
+
+    def compare(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Assessment]:
+        """Assessments that can be compared with what was learned."""
+        return [self.assessment(*it, with_likeness=True) for it in self.examine(messages, depth)]
 
     def lessons(
         self, messages: Messages, label: Label, *, depth: Depth = Depth.EVERYTHING
     ) -> list[Lesson]:
-        submissions, lessons = self._submissions(messages), []
-        for submission, evidence in zip(
-            submissions, self._examine(submissions, depth), strict=True
-        ):
-            # A lesson's strength follows from how wrong the points were without the model that
-            # it goes into. A maildir's model comes on top of the site's.
-            points = evidence.points
-            if submission.maildir:
-                points += self.learned.site.model().points(features_in(evidence))
-            lessons.append(lesson(evidence, label, points - self.config.required_points))
-        return lessons
-
-    def learn(self, lessons: Sequence[Lesson], maildir: str | None = None) -> Counter[str]:
-        """Counts those that were "new", "corrected" and "known"."""
-        features, ends, signs = self._anchors
-        anchors = (
-            Example(b"anchor %d" % number, int(signs[number]), 0.0, features[start:end])
-            for number, (start, end) in enumerate(zip([0, *ends[:-1]], ends, strict=True))
-        )
-        return self.learned.of(maildir).learn(lessons, anchors, self.config.learning.max_messages)
-
-    def forget(self, lessons: Sequence[Lesson], maildir: str | None = None) -> Counter[str]:
-        """Counts those that were "forgotten" and "unknown"."""
-        return self.learned.of(maildir).forget(lessons)
+        required = self.config.required_points
+        return [lesson_of(*it, label, required) for it in self.examine(messages, depth)]
 
     def word_points(self, message: Message) -> dict[str, float]:
         """What each word adds to the points for the wording."""
@@ -133,14 +107,17 @@ class Classifier:
         scale = self.manifest.fusion.text
         return {word: weight * scale for word, weight in weights.items()}
 
-    def _submissions(self, messages: Messages) -> list[Submission]:
+    def examine(
+        self, given: Messages, depth: Depth = Depth.EVERYTHING
+    ) -> list[tuple[Submission, Evidence]]:
         relays = self.config.trusted_relays
-        return [
-            it if isinstance(it, Submission) else Submission(it, relays=relays) for it in messages
+        submissions = [
+            it if isinstance(it, Submission) else Submission(it, relays=relays) for it in given
         ]
-
-    def _examine(self, submissions: list[Submission], depth: Depth) -> list[Evidence]:
         messages = [read_message(submission.raw, depth) for submission in submissions]
+        if tag := (self.config.actions.subject_prefix or "").strip():
+            for message in messages:  # it is filterd's own verdict, and a reply repeats it
+                message.subject = message.subject.replace(f"{tag} ", "").removesuffix(tag)
         contents = [
             [*message.pictures, *(it for document in message.documents for it in document.pictures)]
             for message in messages
@@ -151,7 +128,8 @@ class Classifier:
             pictures = [[unscored(it, "too costly to read") for it in own] for own in contents]
         documents = map(self._documents, messages, contents, pictures)
         wordings = self._wording(messages)
-        return list(map(self._evidence, submissions, messages, wordings, pictures, documents))
+        evidence = map(self._evidence, submissions, messages, wordings, pictures, documents)
+        return list(zip(submissions, evidence, strict=True))
 
     def _wording(self, messages: list[Message], most: int | None = None) -> list[Wording]:
         """Each message's worst reading, so text that may be hidden never counts for it."""
@@ -216,25 +194,13 @@ class Classifier:
             deciding.document if deciding else None,
         )
 
-    def _verdict(
-        self, submission: Submission, evidence: Evidence, models: list[LocalModel]
-    ) -> Verdict:
-        message, reasons = evidence.message, evidence.reasons
-        if models := [model for model in models if not model.is_empty]:
-            features = features_in(evidence)
-            learned = sum(model.points(features) for model in models)
-            if learned > 0:
-                reasons.append(Reason("LEARNED_SPAM", learned, "it is like spam that was learned"))
-            elif learned < 0:
-                reasons.append(Reason("LEARNED_HAM", learned, "it is like ham that was learned"))
-        if ruling := self._policy.ruling(submission.raw, message, evidence.identity):
-            reasons.append(ruling)
-        elif test := self._impersonation.test(submission, message, evidence.identity):
-            # It is spam whatever it says, but this alone should not get it rejected.
-            lacking = self.config.required_points - sum(reason.points for reason in reasons)
-            reasons.append(Reason(test, max(lacking + 1, _IMPERSONATION_POINTS), TESTS[test]))
-        reasons = largest_first(reasons)
-        return Verdict(
+    def assessment(
+        self, submission: Submission, evidence: Evidence, with_likeness: bool = False
+    ) -> Assessment:
+        message, identity = evidence.message, evidence.identity
+        ruling = self._policy.ruling(submission.raw, message, identity)
+        reasons = largest_first([*evidence.reasons, ruling] if ruling else evidence.reasons)
+        verdict = Verdict(
             sum(reason.points for reason in reasons),
             reasons,
             self.config.required_points,
@@ -243,9 +209,15 @@ class Classifier:
             evidence.pictures,
             message.header("message-id"),
             message.header("from"),
-            message.subject,
+            message.header("subject") if self.config.actions.subject_prefix else message.subject,
             message.depth is Depth.EVERYTHING,
             named_domains(submission, evidence, self._popularity, self.config)
             if self._has_domain_lists
             else (),
+            identity,
+        )
+        return Assessment(
+            verdict,
+            None if ruling else self._impersonation.test(submission, message, identity),
+            likeness_of(submission, evidence) if with_likeness else None,
         )

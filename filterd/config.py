@@ -8,7 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from filterd.addresses import LOOPBACK, Address, DomainName, NameServer, Network, SenderEntry
+from filterd.addresses import (
+    LOOPBACK,
+    Address,
+    DatabaseUrl,
+    DomainName,
+    Mailbox,
+    NameServer,
+    Network,
+    SenderEntry,
+)
 from filterd.dns.lists import DnsList
 from filterd.dns.names import dns_name
 from filterd.errors import ConfigError
@@ -23,6 +32,13 @@ _SpamPoints = Annotated[float, Between(0.1, 10_000)]
 @dataclass(frozen=True)
 class Learning:
     max_messages: Annotated[int, Between(10, 1_000_000)] = 50_000
+    agreeing_users: Annotated[int, Between(2, 1_000_000)] = 3
+    traps: tuple[Mailbox, ...] = ()
+    from_outgoing: bool = True
+
+    def __post_init__(self) -> None:
+        if paths := [trap.name for trap in self.traps if trap.name.startswith("/")]:
+            raise SchemaError(f"learning.traps must hold addresses, not {paths[0]!r}")
 
 
 @dataclass(frozen=True)
@@ -127,6 +143,7 @@ class Config:
     version: Literal[1, 2] | None = None
     model: Path | None = None
     state_dir: Path | None = None
+    database: DatabaseUrl | None = None
     required_points: Annotated[float, Between(0.1, 100)] = REQUIRED_POINTS
     # Format 1's way to say it: a probability, which shifts all points so that 5 is still the line.
     threshold: Annotated[float, Between(0.000001, 0.999999)] | None = None
@@ -136,6 +153,8 @@ class Config:
     own_domains: tuple[DomainName, ...] = ()
     own_networks: tuple[Network, ...] = ()
     protected_names: dict[str, tuple[SenderEntry, ...]] = field(default_factory=dict, hash=False)
+    aliases: dict[str, tuple[Mailbox, ...]] = field(default_factory=dict, hash=False)
+    recipient_delimiter: str = "+"
     dns: Dns = field(default_factory=Dns)
     dns_lists: tuple[DnsList, ...] = ()
     authserv_id: str | None = None
@@ -157,6 +176,7 @@ class Config:
     def __post_init__(self) -> None:
         self._check_points()
         self._check_identity()
+        self._check_users()
         can_verify = self.trusted_authserv_ids or self.dns.enabled is not False
         blocked = {entry.sender for entry in self.block}
         for entry in self.allow:
@@ -187,6 +207,18 @@ class Config:
         names = Counter(entry.name for entry in self.dns_lists)
         if repeated := [name for name, count in names.items() if count > 1]:
             raise SchemaError(f"dns_lists: {repeated[0]} is given twice")
+
+    def _check_users(self) -> None:
+        if any(it.isalnum() or it in "@ " for it in self.recipient_delimiter):
+            raise SchemaError(f"recipient_delimiter cannot be {brief(self.recipient_delimiter)}")
+        names: Counter[str] = Counter()
+        for user, aliases in self.aliases.items():
+            try:
+                names.update({it.name for it in (Mailbox.parse(user), *aliases)})
+            except ValueError as error:
+                raise SchemaError(f"aliases: {error}") from error
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise SchemaError(f"aliases: {repeated[0]} belongs to two users")
 
     @cached_property
     def own_authserv_id(self) -> str:

@@ -1,12 +1,11 @@
-"""The one way from a Submission to a Decision, and from a user's word to a lesson."""
+"""The one way from a Submission to a Decision."""
 
 import asyncio
 import json
 import logging
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,12 +13,23 @@ from typing import TYPE_CHECKING
 from filterd.checks.authentication_results import written
 from filterd.classifier import Classifier
 from filterd.decision import Decision, decide, unscanned
-from filterd.errors import FilterdError, LateError, QuarantineError, WorkerError, cause_of
+from filterd.errors import (
+    DamagedError,
+    DatabaseError,
+    FilterdError,
+    FormatError,
+    LateError,
+    QuarantineError,
+    WorkerError,
+    cause_of,
+)
 from filterd.files import make_private_folder
-from filterd.learning.lessons import Label
+from filterd.mail.headers import FieldParser, header_block
 from filterd.policy import GTUBE
 from filterd.runtime import metrics
-from filterd.runtime.pool import FOR_LEARNING, HURRIED, Pool
+from filterd.runtime.automatic_learning import AutomaticLearning
+from filterd.runtime.learning import Learning
+from filterd.runtime.pool import HURRIED, Pool
 from filterd.scoring.fusion import NOT_LAID_OUT
 from filterd.state.quarantine import Quarantine
 from filterd.submission import Envelope, Submission
@@ -30,11 +40,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LEARNING_SECONDS = 300
 _PROBE = Submission(b"Content-Type: text/html\n\n<p>%b</p>" % GTUBE.encode())
 _PROBE_SECONDS = 3
 _TIME_TO_HURRY = 0.25  # of the deadline
 _HURRIED = Reason("HURRIED", 0.0, "the filter was overloaded, so only its plain text was read")
+_STATUS = FieldParser("x-spam-status")
 
 
 class Pipeline:
@@ -47,18 +57,15 @@ class Pipeline:
     ) -> None:
         self.config = classifier.config
         self.pool = Pool(classifier, self.config, on_worker_death)
-        self.quarantine = Quarantine(self.config.state_directory)
-        self._learned = classifier.learned.site
+        self.quarantine = Quarantine(self.config)
+        self.learning = Learning(classifier, self.pool)
+        self._classifier, self._automatic = (
+            classifier,
+            AutomaticLearning(self.config, self.learning),
+        )
         self._online: Online | None = None
-        self._learning = asyncio.Lock()
         self._last_scored = -math.inf
         self._under_way, self._is_closed = 0, False
-
-    @property
-    def lacks_lessons(self) -> bool:
-        """Whether the site's learned state cannot be read, so that mail is filtered without it."""
-        self._learned.model()
-        return self._learned.is_unreadable
 
     @property
     def lacks_dns(self) -> bool:
@@ -79,9 +86,16 @@ class Pipeline:
     def prepare_quarantine(self) -> None:
         """An empty quarantine shows its commands that they have the right state directory."""
         try:
-            make_private_folder(self.quarantine.folder)
+            if not self.quarantine.is_shared:
+                make_private_folder(self.quarantine.folder.path)
         except OSError as error:
             log.warning("cannot quarantine: %s", cause_of(error))
+
+    async def share_quarantine(self) -> None:
+        try:
+            await asyncio.to_thread(self.quarantine.share_files)
+        except (FilterdError, OSError) as error:
+            log.warning("quarantined files are not yet in the database: %s", cause_of(error))
 
     async def decide(
         self, submission: Submission, envelope: Envelope | None = None, may_reject: bool = False
@@ -92,12 +106,20 @@ class Pipeline:
         """
         is_outgoing = submission.is_outgoing(self.config)
         try:
-            verdict, results = await self._judge(submission, is_outgoing)
+            verdict, results, submission = await self._judge(submission, is_outgoing)
         except WorkerError as error:
             log.warning("scoring failed: %s", error)
             return self.unscanned(submission, error)
-        if is_outgoing and verdict.is_spam:
+        if not is_outgoing:
+            verdict = self._automatic.from_traps(submission, verdict)
+        elif verdict.is_spam:
             _note_outgoing_spam(submission, verdict)
+        else:
+            self._automatic.from_outgoing(submission)
+        if verdict.is_spam and await self._was_released(submission):
+            verdict = verdict.plus(
+                [Reason("RELEASED", -verdict.points, "it was released from the quarantine")]
+            )
         if is_outgoing and self.config.actions.outgoing == "pass":
             decision = Decision("deliver", self.config.required_points, verdict, is_exempt=True)
         else:
@@ -109,10 +131,13 @@ class Pipeline:
         if decision.action != "quarantine" or not envelope:
             return decision
         try:
-            entry = await asyncio.to_thread(self.quarantine.add, submission.raw, envelope, verdict)
+            entry = await asyncio.to_thread(self.quarantine.add, submission, envelope, verdict)
         except (FilterdError, OSError) as error:
             failure = QuarantineError(f"cannot quarantine: {cause_of(error)}")
-            return replace(decision, action="defer", error=failure)
+            # A database that is down must not stop the mail. A full disk would stop it anyway.
+            is_down = isinstance(error, DatabaseError | DamagedError | FormatError)
+            is_passed = is_down and self.config.actions.on_failure == "pass"
+            return replace(decision, action="deliver" if is_passed else "defer", error=failure)
         return replace(decision, quarantine_id=entry.id)
 
     def unscanned(self, submission: Submission, error: FilterdError) -> Decision:
@@ -123,28 +148,30 @@ class Pipeline:
             own_authserv_id=config.own_authserv_id if self._asks_dns(submission) else None,
         )
 
-    async def learn(self, submissions: Sequence[Submission], label: Label | None) -> Counter[str]:
-        """With no label, forget them. They must all be of one maildir, or of none."""
-        read = partial(Classifier.lessons, label=label or "ham")
-        change = Classifier.learn if label else Classifier.forget
-        async with self._learning:  # in order, as a later lesson may correct an earlier one
-            lessons = await asyncio.gather(
-                *(self.pool.run(read, it, _LEARNING_SECONDS, FOR_LEARNING) for it in submissions)
-            )
-            store = partial(change, lessons=lessons, maildir=submissions[0].maildir)
-            return await self.pool.call(store, "learning", _LEARNING_SECONDS)
-
     async def trouble(self) -> str | None:
         """Why mail is not being scored, if it is not. With no recent mail, it tries some."""
         if time.monotonic() - self._last_scored < _PROBE_SECONDS:
             return None
         try:
-            verdict = await self.pool.run(Classifier.classify, _PROBE, _PROBE_SECONDS)
+            verdict, *_ = await self.pool.run(Classifier.assess, _PROBE, _PROBE_SECONDS)
         except WorkerError as error:
             return f"scoring fails: {error}"
         return (
             None if verdict.is_spam and verdict.is_complete else "scoring misreads a test message"
         )
+
+    async def _was_released(self, submission: Submission) -> bool:
+        """For a front end that comes after the quarantine. Anyone can write the header."""
+        if submission.reported.recipients:
+            return False
+        marks = _STATUS.in_order(header_block(submission.raw))
+        if not any(b"RELEASED" in value for _, value in marks):
+            return False
+        try:
+            return await asyncio.to_thread(self.quarantine.was_released, submission.raw)
+        except (FilterdError, OSError) as error:
+            log.warning("cannot tell whether a message was released: %s", cause_of(error))
+            return False
 
     def _asks_dns(self, submission: Submission) -> bool:
         """After delivery, a look-up could tell a sender who is reading."""
@@ -153,8 +180,9 @@ class Pipeline:
 
     async def _judge(
         self, submission: Submission, is_outgoing: bool
-    ) -> tuple[Verdict, tuple[str, str] | None]:
-        """And filterd's Authentication-Results, if it verified the sender."""
+    ) -> tuple[Verdict, tuple[str, str] | None, Submission]:
+        """If it verified the sender: with its Authentication-Results, and what they proved."""
+        await self.learning.refresh()
         started, results = time.monotonic(), None
         score = partial(self._score, started=started)
         self._under_way += 1
@@ -162,7 +190,7 @@ class Pipeline:
             if is_outgoing or not self._asks_dns(submission):
                 verdict = await score(submission)
             else:
-                verdict, verification, _ = await self._connected().judge(submission, score)
+                verdict, verification, submission = await self._connected().judge(submission, score)
                 results = written(self.config.own_authserv_id, verification.results)
         finally:
             self._under_way -= 1
@@ -170,7 +198,7 @@ class Pipeline:
             metrics.SCORING_SECONDS.observe(time.monotonic() - started)
         if verdict.is_complete:
             self._last_scored = time.monotonic()
-        return verdict, results
+        return verdict, results, submission
 
     def _connected(self) -> "Online":
         if not self._online:
@@ -187,13 +215,16 @@ class Pipeline:
     async def _score(self, submission: Submission, started: float) -> Verdict:
         left = self.config.actions.deadline_seconds * _TIME_TO_HURRY
         usual = self.config.actions.deadline_seconds - left - (time.monotonic() - started)
+        job = self._classifier.assessing
         try:
-            return await self.pool.run(Classifier.classify, submission, usual)
+            assessment = await self.pool.run(job, submission, usual)
         except LateError:
-            verdict = await self.pool.run(Classifier.classify, submission, left, HURRIED)
-        # A flood is not this message's fault, but a text that cannot be read at all is.
-        reasons = [reason for reason in verdict.reasons if reason != NOT_LAID_OUT]
-        return replace(verdict, reasons=reasons).plus([_HURRIED])
+            assessment = await self.pool.run(job, submission, left, HURRIED)
+            # A flood is not this message's fault, but a text that cannot be read at all is.
+            reasons = [reason for reason in assessment.verdict.reasons if reason != NOT_LAID_OUT]
+            verdict = replace(assessment.verdict, reasons=reasons).plus([_HURRIED])
+            assessment = assessment._replace(verdict=verdict)
+        return assessment.concluded(await self.learning.findings(submission, assessment))
 
 
 def _note_outgoing_spam(submission: Submission, verdict: Verdict) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from filterd.addresses import Address
 from filterd.config import Config
-from filterd.errors import FilterdError
+from filterd.errors import FilterdError, cause_of
 from filterd.frontends.smtp.data import with_crlf
 from filterd.frontends.smtp.next_hop import NextHop, NextHopError
 from filterd.frontends.smtp.transaction import Transaction
@@ -20,8 +20,10 @@ from filterd.mailboxes.maildir_names import FileName
 from filterd.pipeline import Pipeline
 from filterd.state.fingerprints import Fingerprint, content_hash, name_hash
 from filterd.state.ledger import Ledger, Records, State
-from filterd.state.quarantine import Quarantine, Quarantined, is_match
-from filterd.submission import Envelope, Submission, address_in
+from filterd.state.quarantine import Quarantine
+from filterd.state.quarantined import Quarantined
+from filterd.submission import Envelope, address_in
+from filterd.users import Users
 from filterd.verdict import verdict_headers
 
 log = logging.getLogger(__name__)
@@ -33,36 +35,55 @@ class Release(NamedTuple):
 
 
 async def release(
+    quarantine: Quarantine,
     config: Config,
     name: str,
     recipient: str | None = None,
     relay: Address | None = None,
     pipeline: Pipeline | None = None,
 ) -> Release:
-    """To all its recipients, or those that match `recipient`. A `pipeline` learns it as ham."""
-    quarantine, maildir = Quarantine(config.state_directory), None
-    with quarantine.open(name) as (entry, raw):
+    """To all its recipients, or those that match `recipient`. With a `pipeline` they learn it."""
+    with quarantine.open(name) as (heading, raw):
+        quarantine.check_size(entry := quarantine.entry_in(name, heading), len(raw))
         envelope = entry.envelope
+        submission = replace(entry.submission(raw), relays=config.trusted_relays)
         if envelope.maildir:
             maildir = await asyncio.to_thread(_put_back, entry, raw, config)
             quarantine.delete(name)
-            result = Release([envelope.maildir], {})
+            result, user = Release([envelope.maildir], {}), next(iter(envelope.addressees), None)
+            lessons = [replace(submission, user=user, maildir=maildir)]
         else:
-            wanted = tuple(to for to in envelope.rcpt_to if is_match(recipient, address_in(to)))
+            wanted = tuple(
+                to for to in envelope.rcpt_to if quarantine.is_for(recipient, address_in(to))
+            )
             relay = relay or (
                 Address.parse(envelope.relay) if envelope.relay else config.proxy.relay
             )
+            _note_release(quarantine, name, raw)
             refusals = await _reinject(replace(envelope, rcpt_to=wanted), raw, relay, config)
             served = [to for to in wanted if to not in refusals]
             quarantine.drop_recipients(entry, raw, served)
             refused = {address_in(to): cause for to, cause in refusals.items()}
             result = Release(list(map(address_in, served)), refused)
-    if pipeline and result.delivered:
-        try:
-            await pipeline.learn([Submission(raw, maildir=maildir)], "ham")
-        except FilterdError as error:
-            log.warning("%s is released, but was not learned: %s", name, error)
+            users = dict.fromkeys(map(Users(config).of_address, result.delivered))
+            lessons = [replace(submission, user=user) for user in users if user]
+    try:
+        if pipeline:
+            for lesson in lessons:  # one release to many is not many users agreeing
+                await pipeline.learning.learn(
+                    [lesson], "ham", "released" if lessons[1:] else "told"
+                )
+    except FilterdError as error:
+        log.warning("%s is released, but was not learned: %s", name, error)
     return result
+
+
+def _note_release(quarantine: Quarantine, name: str, raw: bytes) -> None:
+    """Before it goes, since a watcher may see it at once."""
+    try:
+        quarantine.note_release(with_crlf(raw))
+    except (FilterdError, OSError) as error:
+        log.warning("a watcher may take %s for spam again: %s", name, cause_of(error))
 
 
 async def _reinject(

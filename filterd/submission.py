@@ -9,7 +9,7 @@ from typing import NamedTuple
 from filterd.addresses import Network, in_networks
 from filterd.config import Config
 from filterd.dns.names import is_within
-from filterd.identity import Authentication
+from filterd.identity import Authentication, Identity
 from filterd.mail import limits
 from filterd.mail.headers import FieldParser, header_block
 from filterd.mail.received import Hop, parse_hop
@@ -38,12 +38,13 @@ class Origin(NamedTuple):
 class Submission:
     raw: bytes
     reported: Origin = Origin()  # what the mail server told the front end
-    user: str | None = None  # the address that a client asks on behalf of
+    user: str | None = None  # the address, or maildir, that it is scored or learned for
     maildir: str | None = None  # the one that it is in or bound for, whose own lessons apply
     has_own_received: bool = True  # a milter is not shown the field that its server adds
     relays: tuple[Network, ...] = ()  # the site's other mail servers
     is_in_transit: bool = False  # a mail server is asking, and has not delivered it yet
     authentication: Authentication | None = None  # from filterd's own checks, once they have run
+    identity: Identity | None = None  # as it was found on arrival, for mail that was quarantined
 
     @cached_property
     def origin(self) -> Origin:
@@ -79,6 +80,13 @@ class Submission:
             return False
         clients = (self.reported.client, *(hop.client for hop in self._trace[1]))
         return any(in_networks(client or "", self.relays) for client in clients)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it was written on this server, so that no client ever sent it."""
+        return not self.origin.client and not any(
+            hop.is_from_client and not hop.is_mailbox_access for hop in self._trace[1]
+        )
 
     @property
     def hides_client(self) -> bool:
@@ -125,7 +133,12 @@ class Envelope:
 
     @property
     def recipients(self) -> list[str]:
-        return [self.maildir] if self.maildir else list(map(address_in, self.rcpt_to))
+        return [self.maildir] if self.maildir else self.addressees
+
+    @property
+    def addressees(self) -> list[str]:
+        """Of mail for a maildir, its user, if that is known."""
+        return list(map(address_in, self.rcpt_to))
 
     def added_to(self, origin: Origin) -> Origin:
         return origin._replace(sender=self.sender, recipients=tuple(self.recipients))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from filterd.identity import Identity
+
 REQUIRED_POINTS = 5.0  # where a model's own threshold lies, and the default of required_points
 _MOST_STARS = 50
 
@@ -44,6 +46,7 @@ class Verdict:
     domains: tuple[
         str, ...
     ] = ()  # of its sender and links, if there is a DNS list to ask about them
+    identity: Identity = Identity()
 
     @property
     def is_spam(self) -> bool:

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from filterd.classifier import Classifier
 from filterd.config import Config
 from tests.support.offline import is_offline
+from tests.support.postgresql import Postgresql
 
 settings.register_profile(
     "seeded",
@@ -53,3 +54,17 @@ def _open_folder():
 
 open_folder = pytest.fixture(_open_folder, name="open_folder")
 shared_folder = pytest.fixture(_open_folder, name="shared_folder", scope="module")
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    for folder in _open_folder():
+        with Postgresql(folder) as server:
+            yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    """The setting, for each kind."""
+    is_shared = request.param == "postgresql"
+    return request.getfixturevalue("postgresql").new_database() if is_shared else None

@@ -9,6 +9,7 @@ import re
 import shutil
 import sqlite3
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -17,9 +18,11 @@ import pytest
 import yaml
 
 from filterd import Classifier, load_config
+from tests.doctor.users import unprivileged
 from tests.proxy.peers import Sink
 from tests.support.mail import ham, spam
 from tests.support.processes import filterd
+from tests.support.state import status
 
 STORED = Path(__file__).parent / "stored" / "1"
 EXPECTED = json.loads((STORED / "expected.json").read_bytes())
@@ -229,3 +232,23 @@ def test_mail_quarantined_from_a_maildir_is_released_with_its_mode(watched):
     assert quarantined(watched.state) == []
     watched.watch_blocking_everyone()
     assert released.exists()
+
+
+def test_learned_state_applies_where_it_cannot_be_written(open_folder):
+    shutil.copy(STORED / "learned.sqlite", open_folder)
+    reader = Classifier(load_config(write_config(open_folder, state_dir=open_folder)))
+    open_folder.chmod(0o555)
+    with unprivileged():
+        assert "LEARNED_SPAM" in reader.classify([ham()])[0].tests
+    assert (open_folder / "learned.sqlite").read_bytes() == (STORED / "learned.sqlite").read_bytes()
+
+
+def test_commands_that_start_together_take_it_over_once(watched):
+    shutil.copy(STORED / "learned.sqlite", watched.state)
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: status("--state-dir", watched.state), range(4)))
+    for rows in results:
+        assert [(row["ham"], row["spam"]) for row in rows.values()] == [(0, 1), (1, 0)]
+    assert (watched.state / "learned.sqlite.format-1").read_bytes() == (
+        STORED / "learned.sqlite"
+    ).read_bytes()

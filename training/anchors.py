@@ -8,9 +8,11 @@ import numpy as np
 from filterd.checks.domains import Popularity
 from filterd.checks.facts import find_facts
 from filterd.identity import Identity
-from filterd.learning.features import SIZE, features_of, traits_of
+from filterd.learning.features import SIZE, features_of
+from filterd.learning.senders import Sender
 from filterd.measures import Scores
 from filterd.scoring.tokens import Hashes, network_text, tokenize
+from filterd.submission import Submission
 from filterd.training.corpus import Example
 from filterd.training.export import array_file
 
@@ -47,7 +49,7 @@ def anchor_file(
 
 def _features(example: Example, popularity: Popularity) -> Hashes:
     message = example.message
-    facts = find_facts(message, (), Identity(), popularity)
-    return features_of(
-        tokenize([network_text(message)]).words, *traits_of(message, facts, Identity())
-    )
+    facts, submission = find_facts(message, (), Identity(), popularity), Submission(example.head)
+    sender = Sender.of(submission, message.sender_address, Identity())
+    words = tokenize([network_text(message)]).words
+    return features_of(words, message, facts, Identity(), sender, example.head, submission.origin)

@@ -3,7 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks.accuracy import attachments, evasion, learning, pictures, rendering, sms, suites
+from benchmarks.accuracy import (
+    attachments,
+    evasion,
+    learning,
+    pictures,
+    rendering,
+    replay,
+    sms,
+    suites,
+)
 from benchmarks.accuracy.trial import PEERS, Trial
 from benchmarks.command import argument_parser, prepare, run_sections
 
@@ -12,6 +21,8 @@ SECTIONS = {
     "suites": suites.as_shipped,
     "learned": learning.after_the_training_split,
     "few": learning.after_a_few_messages,
+    "spam-only": learning.after_spam_alone,
+    "replay": replay.with_mistakes_corrected,
     "pictures": pictures.alone_and_in_mail,
     "evasion": evasion.cost_of_tricks,
     "rendering": rendering.beside_chromium,

@@ -14,6 +14,7 @@ from benchmarks.tables import Target, at_least, at_most, print_heading, print_ta
 from filterd.measures import caught_at
 
 _INBOX, _LEARNED_OF_EACH, _DRAWS = "inbox-2025", 10, 20
+_SPAMS, _SPAM_DRAWS = 150, 5
 _AS_SHIPPED, _LEARNED = "filterd, as shipped", "filterd, having learned both"
 _SPAM_ONLY, _BOGOFILTER = "filterd, having learned only the spam", "bogofilter, having learned both"
 
@@ -22,6 +23,7 @@ def after_the_training_split(trial: Trial) -> list[Target]:
     items = trial.items()
     lessons = sample(read_index(trial.corpus, "mail", "train"), trial.scale, seed=1)
     with trial.fresh_filterd() as filterd:
+        before = Outcomes(items, filterd.score(paths(items)))
         filterd.train(*ham_and_spam(lessons))
         ours = Outcomes(items, filterd.score(paths(items)))
     theirs = peer_outcomes(trial, Bogofilter)
@@ -35,7 +37,41 @@ def after_the_training_split(trial: Trial) -> list[Target]:
             PERCENT,
         )
         for suite in ("lists", "classic")
+    ] + [
+        at_most(
+            "today, after learning: more ham flagged", _flagged(ours) - _flagged(before), 1, "{}"
+        )
     ]
+
+
+def after_spam_alone(trial: Trial) -> list[Target]:
+    today = [item for item in trial.items() if item.suite == "today"]
+    spam = [item for item in read_index(trial.corpus, "mail", "train") if item.is_spam]
+    pools = {
+        "the training split": spam,
+        "its recent spam": [it for it in spam if it.suite == "today"],
+    }
+    with trial.fresh_filterd() as filterd:
+        before = Outcomes(today, filterd.score(paths(today)))
+    rows, worst = [("nothing", _flagged(before), f"{before.caught:.1%}")], 0
+    for name, pool in pools.items():
+        draws = []
+        for seed in range(trial.scaled(_SPAM_DRAWS)):
+            with trial.fresh_filterd() as filterd:
+                filterd.train([], paths(random.Random(seed).sample(pool, min(_SPAMS, len(pool)))))
+                draws.append(Outcomes(today, filterd.score(paths(today))))
+        flagged, caught = list(map(_flagged, draws)), [draw.caught for draw in draws]
+        rows.append((name, _mean_and_range(flagged, ".1f"), _mean_and_range(caught, ".1%")))
+        worst = max(worst, max(flagged) - _flagged(before))
+    print_heading(
+        f"After {_SPAMS} spams alone", f"On `today`. Mean and range of {len(draws)} draws."
+    )
+    print_table(("Learned from", f"Of {len(before.ham)} ham, flagged", "Spam caught"), rows)
+    return [at_most("today, after spam alone: more ham flagged, at worst", worst, 1, "{}")]
+
+
+def _flagged(outcomes: Outcomes) -> int:
+    return outcomes.where("suite", "today").called_spam(of_spam=False)[0]
 
 
 def _missed(outcomes: Outcomes) -> float:
@@ -68,7 +104,7 @@ def after_a_few_messages(trial: Trial) -> list[Target]:
     ours, theirs = (fmean(draw.auc for draw in draws[name]) for name in (_LEARNED, _BOGOFILTER))
     before, after = (fmean(d.flagged for d in draws[name]) for name in (_AS_SHIPPED, _SPAM_ONLY))
     return [
-        at_least("learned a few: AUC", ours, 0.99, AUC),
+        at_least("learned a few: AUC", ours, 0.995, AUC),
         at_most("learned a few: 1 − AUC (half of bogofilter's)", 1 - ours, (1 - theirs) / 2, AUC),
         at_most("learned only spam: ham flagged (as shipped)", after, before, PERCENT),
     ]

@@ -48,10 +48,14 @@ class Rspamd(Peer):
 
     def train(self, ham: Sequence[Path], spam: Sequence[Path]) -> None:
         with self.serving():
-            _rspamc(_CONTROLLER_PORT, "learn_ham", ham)
-            _rspamc(_CONTROLLER_PORT, "learn_spam", spam)
+            self.tell(ham, spam)
             if run(["redis-cli", "-p", str(_REDIS_PORT), "save"]).strip() != "OK":
                 sys.exit("Redis could not save what rspamd learned")
+
+    def tell(self, ham: Sequence[Path], spam: Sequence[Path]) -> None:
+        """Train the servers that `serving` has started."""
+        _rspamc(_CONTROLLER_PORT, "learn_ham", ham)
+        _rspamc(_CONTROLLER_PORT, "learn_spam", spam)
 
     def score(self, files: Sequence[Path]) -> list[Result]:
         with self.serving():

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks.command import argument_parser, prepare, run_sections
 from benchmarks.processes import CORES
-from benchmarks.speed import learning, proxying, scanning, verifying, watching
+from benchmarks.speed import learning, proxying, scanning, state, verifying, watching
 from benchmarks.speed.timing import Race
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "kinds": scanning.kinds_of_mail,
     "scaling": scanning.scaling,
     "learn": learning.learning_time,
+    "state": state.when_large,
     "spampd": proxying.beside_spampd,
     "proxy": proxying.beside_rspamd,
     "latency": proxying.added_latency,

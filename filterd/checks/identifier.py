@@ -31,6 +31,8 @@ class Identifier:
         self._trusted_ids = frozenset(name.lower() for name in config.trusted_authserv_ids)
 
     def identity(self, submission: Submission, message: Message) -> Identity:
+        if submission.identity:
+            return submission.identity
         own, reports = submission.authentication, message.fields.get("authentication-results", ())
         has_reports = reports and (self._trusted_ids or b"fail" in b"".join(reports).lower())
         if own in (None, _UNKNOWN) and not has_reports:

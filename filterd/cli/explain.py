@@ -3,15 +3,15 @@
 import asyncio
 import json
 from collections.abc import Sequence
-from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from filterd.addresses import ip_address_in
+from filterd.assessment import Assessment
 from filterd.classifier import Classifier
-from filterd.cli.options import Settings, online_option, require_dns, with_settings
+from filterd.cli.options import Settings, online_option, require_dns, user_option, with_settings
 from filterd.cli.rows import row
 from filterd.display import printable
 from filterd.errors import FilterdError
@@ -47,6 +47,7 @@ _IP_ADDRESS = click.types.FuncParamType(_ip_address)
 @click.option("--helo", metavar="NAME", help="What the client greeted with.")
 @click.option("--mail-from", metavar="ADDRESS", help="The envelope sender; empty for a bounce.")
 @online_option
+@user_option
 @with_settings
 def explain(
     settings: Settings,
@@ -54,6 +55,7 @@ def explain(
     form: str,
     index: int | None,
     online: bool,
+    user: str | None,
     client_ip: str | None,
     helo: str | None,
     mail_from: str | None,
@@ -75,16 +77,17 @@ def explain(
         has_own_received=not (is_given and origin.client),
         relays=config.trusted_relays,
     )
+    classifier.learned.recall.refresh()
     if online:
         require_dns(config)
     if online and not submission.is_outgoing(config):
-        judged, verification, submission = asyncio.run(_judge(classifier, submission))
+        judged, verification, submission = asyncio.run(_judge(classifier, submission, user))
         results: Sequence[tuple[str, str]] = [(it.method, it.result) for it in verification.results]
     else:
         judged = None
         results = [it[:2] for it in classifier.identifier.trusted_clauses(submission)]
-    verdict, evidence, word_points = run_once(_examine, classifier, config, submission)
-    verdict = judged or verdict
+    assessment, evidence, word_points = run_once(_examine, classifier, config, submission)
+    verdict = judged or classifier.conclude([assessment], user)[0]
     message = evidence.message
     documents = [_describe_document(scored, evidence) for scored in evidence.documents]
     links = [link._asdict() for link in message.links]
@@ -113,13 +116,17 @@ def explain(
     print(json.dumps(report, indent=2) if form == "json" else _as_text(report, verdict))
 
 
-async def _judge(classifier: Classifier, submission: Submission) -> "Judgement":
+async def _judge(classifier: Classifier, submission: Submission, user: str | None) -> "Judgement":
     from filterd.runtime.online import Online
 
     pool = Pool(classifier, classifier.config)
     online = Online(classifier.config, pool)
+
+    async def score(known: Submission) -> Verdict:
+        return classifier.conclude([await pool.run(classifier.assessing, known)], user)[0]
+
     try:
-        return await online.judge(submission, partial(pool.run, Classifier.classify))
+        return await online.judge(submission, score)
     finally:
         online.resolver.close()
         pool.close()
@@ -133,11 +140,12 @@ def _best(method: str, results: Sequence[tuple[str, str]]) -> str:
 
 def _examine(
     classifier: Classifier, submissions: list[Submission], *, depth: Depth
-) -> list[tuple[Verdict, Evidence, dict[str, float]]]:
+) -> list[tuple[Assessment, Evidence, dict[str, float]]]:
     examined = []
-    for verdict, evidence in classifier.explain(submissions, depth=depth):
+    for submission, evidence in classifier.examine(submissions, depth):
         text = by_itself(evidence.deciding) if evidence.deciding else evidence.message
-        examined.append((verdict, evidence, classifier.word_points(text)))
+        assessment = classifier.assessment(submission, evidence, with_likeness=True)
+        examined.append((assessment, evidence, classifier.word_points(text)))
     return examined
 
 

@@ -3,13 +3,24 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from filterd.classifier import Classifier
-from filterd.cli.options import Failures, PathListCommand, Settings, report_omitted, with_settings
+from filterd.cli.learned import print_status
+from filterd.cli.options import (
+    Failures,
+    PathListCommand,
+    Settings,
+    report_omitted,
+    user_option,
+    with_settings,
+)
+from filterd.config import Config
 from filterd.errors import FilterdError
 from filterd.frontends.scan.scanning import run_on_all
 from filterd.learning.lessons import Label, Lesson
@@ -18,6 +29,8 @@ from filterd.mailboxes.maildir_layout import role_on_disk
 from filterd.mailboxes.sources import MailFile, Sources
 from filterd.mailboxes.tally import Omission
 from filterd.progress import progress_bar
+from filterd.state.learned import Learned
+from filterd.users import SITE
 
 Paths = tuple[str, ...]
 
@@ -29,21 +42,60 @@ _LABELS: tuple[Label, ...] = ("sent", "ham", "spam")  # so a message given as bo
 @click.option("--ham", metavar="PATH...", multiple=True, help="Good mail; - is standard input.")
 @click.option("--maildir", metavar="DIR...", multiple=True, help="Learn from how mail is filed.")
 @click.option("--forget", is_flag=True, help="Undo what was learned from these messages.")
+@click.option("--forget-all", is_flag=True, help="Undo all of the site's lessons, or a user's.")
+@click.option("--status", is_flag=True, help="Show what has been learned, and for whom.")
+@click.option(
+    "--format", "form", type=click.Choice(["table", "jsonl"]), default="table", help="Of --status."
+)
 @click.argument("unlabelled", metavar="[PATH...]", nargs=-1)
+@user_option
 @with_settings
 def learn(
-    settings: Settings, spam: Paths, ham: Paths, maildir: Paths, forget: bool, unlabelled: Paths
+    settings: Settings, user: str | None, status: bool, form: str, forget_all: bool, **mail: Any
 ) -> None:
     """Learn from spam and good mail, or with --forget undo that.
 
-    A bare PATH is a whole maildir, or with --forget any mail. What is learned applies to all mail
-    that is scored with this state directory.
+    A bare PATH is a whole maildir, or with --forget any mail. What is learned applies to all of
+    the site's mail, or with --user to that user's.
     """
-    if not (spam or ham or maildir or unlabelled):
-        raise click.UsageError("give --spam, --ham or --maildir")
+    has_mail = any(mail[name] for name in ("spam", "ham", "maildir", "unlabelled"))
+    if has_mail + status + forget_all != 1:
+        raise click.UsageError("give --spam, --ham or --maildir, or else --status or --forget-all")
+    config = settings.load()
+    if not user:
+        config, user = _with_maildir_apart(config)
+    if status:
+        print_status(Learned(config), user, form)
+    elif forget_all:
+        learner = Learned(config).learner
+        print(f"{learner.forget_all(learner.owner_named(user) if user else SITE)} forgotten")
+    else:
+        _learn(config, user, **mail)
+
+
+def _with_maildir_apart(config: Config) -> tuple[Config, str | None]:
+    """A state directory of STATE/maildirs/PATH names the user of the maildir at /PATH."""
+    directory = _absolute(str(config.state_directory))
+    for above in directory.parents:
+        if above.name == "maildirs":
+            maildir, state = f"/{directory.relative_to(above)}", above.parent
+            if os.path.isdir(maildir) or os.path.isdir(state / "watch"):  # noqa: PTH112
+                return replace(config, state_dir=state), maildir
+    return config, None
+
+
+def _learn(
+    config: Config,
+    user: str | None,
+    spam: Paths,
+    ham: Paths,
+    maildir: Paths,
+    forget: bool,
+    unlabelled: Paths,
+) -> None:
     if forget:
         ham += tuple(path for path in unlabelled if not Path(path).is_dir())
-    config, failures = settings.load(), Failures()
+    failures = Failures()
     omitted: Counter[Omission] = Counter()
 
     def find(*paths: str) -> list[MailFile]:
@@ -73,16 +125,18 @@ def learn(
         for label in _LABELS:
             job = partial(Classifier.lessons, label=label)
             sources = Sources(files[label], failures)
-            for _, lesson in run_on_all(job, classifier, sources):
-                lessons.append(lesson)
-                advance(1)
+            for results in run_on_all(job, classifier, sources):
+                lessons += (lesson for _, lesson in results)
+                advance(len(results))
             omitted.update(sources.omitted)
     # The state is locked only now, so a slow input keeps no other writer waiting.
+    learner = classifier.learned.learner
+    owner = learner.owner_named(user) if user else SITE
     if forget:
-        counts = classifier.forget(lessons)
+        counts = learner.forget(owner, lessons)
         print(f"{counts['forgotten']} forgotten, {counts['unknown']} never learned")
     else:
-        counts = classifier.learn(lessons)
+        counts = learner.learn(owner, lessons)
         print(f"{counts['new']} learned, {counts['corrected']} corrected, {counts['known']} known")
     report_omitted(omitted)
     failures.exit_if_any()

@@ -20,7 +20,7 @@ _COMMANDS = [
     "explain",
     "learn",
     *_DAEMONS,
-    *"pipe quarantine doctor evaluate train".split(),
+    *"pipe quarantine backup restore doctor evaluate train".split(),
 ]
 
 

@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import logging
+import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ import click
 from filterd.addresses import Address
 from filterd.config import Config, load_config
 from filterd.errors import FilterdError
+from filterd.users import is_maildir
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +66,21 @@ def with_device(command: Callable[..., None]) -> Callable[..., None]:
 
 online_option = click.option(
     "--online", is_flag=True, help="Verify senders and ask the DNS lists, as the servers do."
+)
+
+
+def _user(text: str) -> str:
+    """As mail servers give it, so with any local part."""
+    if is_maildir(text):
+        return os.path.realpath(text)
+    local_part, _, domain = (address := text.strip().strip("<>")).rpartition("@")
+    if not (local_part and domain and address.isprintable()):
+        raise ValueError(f"{text!r} is not an address such as bob@example.org")
+    return address
+
+
+user_option = click.option(
+    "--user", type=_user, metavar="ADDRESS", help="Whose own lessons these are, or apply."
 )
 
 

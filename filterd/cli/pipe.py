@@ -15,9 +15,9 @@ from typing import NoReturn
 
 import click
 
-from filterd.cli.options import PATH, Settings, with_settings
+from filterd.cli.options import PATH, Settings, user_option, with_settings
 from filterd.config import Config
-from filterd.errors import FilterdError, cause_of
+from filterd.errors import FilterdError, QuarantineError, cause_of
 from filterd.frontends.pipe import decide_on
 
 log = logging.getLogger(__name__)
@@ -44,8 +44,9 @@ class _Filter(click.Command):
     help=f"Quarantine what the actions would quarantine or reject, and exit with {QUARANTINED}. "
     "A release delivers it to this maildir.",
 )
+@user_option
 @with_settings
-def pipe(settings: Settings, quarantine_for: Path | None) -> None:
+def pipe(settings: Settings, quarantine_for: Path | None, user: str | None) -> None:
     """Copy one message from standard input to standard output, with X-Spam headers.
 
     After a failure the message comes out unchanged, and the exit status is 75.
@@ -54,7 +55,7 @@ def pipe(settings: Settings, quarantine_for: Path | None) -> None:
         signal.signal(number, signal.default_int_handler)
     raw = _read_input()
     try:
-        tagged, status = _filter(raw, settings.load(), quarantine_for)
+        tagged, status = _filter(raw, settings.load(), quarantine_for, user)
     except (Exception, KeyboardInterrupt) as error:
         _give_up(error, raw)
     try:
@@ -64,10 +65,14 @@ def pipe(settings: Settings, quarantine_for: Path | None) -> None:
     sys.exit(status)
 
 
-def _filter(raw: bytes, config: Config, maildir: Path | None) -> tuple[Pieces, int]:
-    decision = decide_on(raw, config, maildir)
+def _filter(
+    raw: bytes, config: Config, maildir: Path | None, user: str | None
+) -> tuple[Pieces, int]:
+    decision = decide_on(raw, config, maildir, user)
     if decision.action == "defer":
         raise FilterdError(f"deferred: {decision.error}")
+    if isinstance(decision.error, QuarantineError):
+        log.warning("%s; it is delivered as spam", decision.error)
     tagged = decision.spliced(raw)
     return tagged, QUARANTINED if decision.action == "quarantine" else os.EX_OK
 

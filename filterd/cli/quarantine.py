@@ -6,7 +6,8 @@ import json
 import logging
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -20,9 +21,11 @@ from filterd.display import column, printable
 from filterd.errors import DamagedError, FilterdError, cause_of
 from filterd.mail.limits import Depth
 from filterd.mail.message import read_message
-from filterd.mail.mime import parse_mailbox
 from filterd.runtime.pool import run_once
-from filterd.state.quarantine import Quarantine, Quarantined, is_match, is_older
+from filterd.state.quarantine import Quarantine
+from filterd.state.quarantine_index import BOUNCES, Search
+from filterd.state.quarantine_storage import MissingError
+from filterd.state.quarantined import ID, Quarantined, is_older
 from filterd.submission import Submission, address_in
 from filterd.verdict import shown
 
@@ -44,45 +47,27 @@ class Selection:
     store: Quarantine
     failures: Failures
     ids: tuple[str, ...]
-    recipient: str | None
-    sender: str | None
-    since: datetime | None
-    before: datetime | None
-
-    @property
-    def has_filter(self) -> bool:
-        return bool(self.recipient or self.sender or self.since or self.before)
+    search: Search
 
     def require_a_choice(self, everything: bool) -> None:
-        if not (everything or self.ids or self.has_filter):
+        if not (everything or self.ids or self.search):
             raise click.UsageError("give an ID, a filter, or --all")
 
-    def holds(self, entry: Quarantined) -> bool:
-        return (
-            any(is_match(self.recipient, address) for address in entry.envelope.recipients)
-            and (not self.sender or _is_from(self.sender, entry))
-            and (not self.since or entry.arrived >= self.since.timestamp())
-            and (not self.before or entry.arrived < self.before.timestamp())
-        )
-
-    def __iter__(self) -> Iterator[Quarantined]:
-        return filter(self.holds, self.store.entries(self.failures, self.ids))
-
-
-def _is_from(sender: str, entry: Quarantined) -> bool:
-    if (
-        sender == "<>"
-    ):  # mail that was taken from a maildir has no envelope sender, but is no bounce
-        return not (entry.envelope.sender or entry.envelope.maildir)
-    author = parse_mailbox(entry.author.encode(errors="replace"))[1]
-    return is_match(sender, entry.envelope.sender) or is_match(sender, author)
+    def names(self) -> list[str]:
+        return self.store.names(self.search, self.ids)
 
 
 def _address_filter(text: str) -> str:
     """An unset shell variable must not select everyone's mail. <> is the sender of a bounce."""
-    if text != "<>" and not text.strip("@<>/ \t"):
+    if text != BOUNCES and not text.strip("@<>/ \t"):
         raise ValueError(f"{text!r} is no address or domain")
     return text.strip()
+
+
+def _id(text: str) -> str:
+    if not ID.fullmatch(text):
+        raise ValueError(f"{text!r} is not an ID")
+    return text
 
 
 def _days(text: str) -> float:
@@ -93,10 +78,12 @@ def _days(text: str) -> float:
 
 def _store(config: Config) -> Quarantine:
     """An empty answer from the wrong directory would pass for "nothing was caught"."""
-    store, state = Quarantine(config.state_directory), config.state_directory
+    store, state = Quarantine(config), config.state_directory
+    if store.is_shared:
+        return store
     if not state.is_dir():
         raise FilterdError(f"there is no state directory {state}")
-    if not store.folder.exists():
+    if not store.folder.path.exists():
         log.warning("%s has never had a quarantine: is it the daemon's state directory?", state)
     return store
 
@@ -112,10 +99,12 @@ def _selecting(command: Callable[..., None]) -> Callable[..., None]:
     @with_settings
     @functools.wraps(command)
     def run(settings: Settings, **options: Any) -> None:
-        chosen = [options.pop(name) for name in ("ids", "recipient", "sender", "since", "before")]
+        ids, recipient, sender = (options.pop(name) for name in ("ids", "recipient", "sender"))
+        since, before = (it and it.timestamp() for it in map(options.pop, ("since", "before")))
         config = settings.load()
-        selection = Selection(config, _store(config), Failures(), *chosen)
-        command(selection, **options)
+        with closing(_store(config)) as store:
+            search = Search(recipient, sender, since, before)
+            command(selection := Selection(config, store, Failures(), ids, search), **options)
         selection.failures.exit_if_any()
 
     return run
@@ -138,11 +127,20 @@ def _row(entry: Quarantined) -> dict[str, Any]:
 
 @quarantine.command("list")
 @click.option("--format", "form", type=click.Choice(["table", "jsonl"]), default="table")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="At most so many.")
+@click.option("--after", type=_id, metavar="ID", help="Go on from the last one of a page.")
+@click.option("--newest-first", is_flag=True, help="In that order.")
 @_selecting
-def list_messages(selection: Selection, form: str) -> None:
+def list_messages(
+    selection: Selection, form: str, limit: int | None, after: str | None, newest_first: bool
+) -> None:
     """List quarantined messages, oldest first."""
-    count = 0
-    for count, entry in enumerate(selection, 1):
+    names, count = selection.names(), 0
+    if after:
+        names = [name for name in names if (name < after if newest_first else name > after)]
+    if newest_first:
+        names.sort(reverse=True)
+    for count, entry in enumerate(selection.store.entries(names[:limit], selection.failures), 1):
         row = _row(entry)
         if form == "jsonl":
             print(json.dumps(row))
@@ -154,7 +152,11 @@ def list_messages(selection: Selection, form: str) -> None:
         cells = (row["id"], row["arrived"][:16], f"{shown(row['points']):>6}", *people)
         print(*cells, column(row["subject"], 50).rstrip(), sep="  ")
     if form == "table":
-        print(f"{count} quarantined")
+        rest = names[limit:] if limit else []
+        print(
+            f"{count} quarantined"
+            + (f", and {len(rest)} more with --after {names[-len(rest) - 1]}" if rest else "")
+        )
 
 
 @quarantine.command()
@@ -166,14 +168,15 @@ def show(settings: Settings, name: str, as_stored: bool) -> None:
     if as_stored and sys.stdout.isatty():
         raise FilterdError("--raw is not safe on a terminal: send it to a file or a pager")
     config, row = settings.load(), {}
-    store = _store(config)
+    with closing(_store(config)) as store:
+        store.share_files()
+        with store.open(name) as (heading, raw):
+            pass  # not locked while a pager waits
     try:
-        with store.open(name, may_be_cut=True) as (entry, raw):  # not locked while a pager waits
-            row = _row(entry) | {"points": shown(entry.points)}
-            store.check_size(entry, len(raw))
+        row = _row(entry := store.entry_in(name, heading)) | {"points": shown(entry.points)}
+        store.check_size(entry, len(raw))
     except DamagedError as error:
         log.warning("%s", error)
-        raw = store.remains(name)
     if as_stored:
         sys.stdout.buffer.write(raw)
         return
@@ -192,32 +195,35 @@ def _bodies(_: None, submissions: list[Submission], *, depth: Depth) -> list[str
 @quarantine.command()
 @click.option("--all", "everything", is_flag=True, help="Every quarantined message.")
 @click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="Not the one it was bound for.")
+@click.option("--learn/--no-learn", default=True, help="Whether its recipients learn it as ham.")
 @_selecting
-def release(selection: Selection, everything: bool, relay: Address | None) -> None:
-    """Deliver quarantined messages, and learn them as good mail.
+def release(selection: Selection, everything: bool, relay: Address | None, learn: bool) -> None:
+    """Deliver quarantined messages, and learn them as their recipients' good mail.
 
     With --recipient, only that recipient gets them, and they stay quarantined for the others.
     """
     selection.require_a_choice(everything)
-    asyncio.run(_release_all(selection, relay))
+    asyncio.run(_release_all(selection, relay, learn))
 
 
-async def _release_all(selection: Selection, relay: Address | None) -> None:
+async def _release_all(selection: Selection, relay: Address | None, learn: bool) -> None:
     # Imported here, so that the other commands start without the model's libraries.
     from filterd.classifier import Classifier
     from filterd.pipeline import Pipeline
     from filterd.release import release
 
-    config, pipeline = selection.config, None
+    config, store, pipeline = selection.config, selection.store, None
     try:
-        pipeline = Pipeline(Classifier(config))
+        pipeline = Pipeline(Classifier(config)) if learn else None
     except FilterdError as error:
         log.warning("releases will not be learned: %s", error)
-    if not (names := [entry.id for entry in selection]):
+    if not (names := [entry.id for entry in store.entries(selection.names(), selection.failures)]):
         log.warning("no message matches, so none is released")
     for name in names:
         try:
-            delivered, refused = await release(config, name, selection.recipient, relay, pipeline)
+            delivered, refused = await release(
+                store, config, name, selection.search.recipient, relay, pipeline
+            )
         except (FilterdError, OSError) as error:
             selection.failures(FilterdError(f"{name} is not released: {cause_of(error)}"))
             continue
@@ -236,7 +242,7 @@ def delete(selection: Selection, everything: bool) -> None:
     With --recipient, they stay quarantined for the other recipients.
     """
     selection.require_a_choice(everything)
-    _delete(selection, selection.store.names(selection.ids))
+    _delete(selection, selection.names())
 
 
 @quarantine.command()
@@ -245,10 +251,8 @@ def delete(selection: Selection, everything: bool) -> None:
 def expire(selection: Selection, days: float | None) -> None:
     """Delete messages that have been quarantined for too long."""
     days = selection.config.quarantine.keep_days if days is None else days
-    _delete(
-        selection, [name for name in selection.store.names(selection.ids) if is_older(name, days)]
-    )
-    selection.store.sweep()
+    _delete(selection, [name for name in selection.names() if is_older(name, days)])
+    selection.store.folder.sweep()
 
 
 def _delete(selection: Selection, names: list[str]) -> None:
@@ -262,18 +266,18 @@ def _delete(selection: Selection, names: list[str]) -> None:
 
 
 def _delete_if_selected(selection: Selection, name: str) -> bool:
-    store = selection.store
+    store, wanted = selection.store, selection.search.recipient
     try:
-        with store.open(name, may_be_cut=True) as (entry, raw):
-            if not selection.holds(entry):
-                return False
-            rcpt_to = entry.envelope.rcpt_to
-            chosen = [to for to in rcpt_to if is_match(selection.recipient, address_in(to))]
+        with store.open(name) as (heading, raw):
+            try:
+                entry = store.entry_in(name, heading)
+            except DamagedError:
+                if selection.search:  # nobody can tell whose it is
+                    raise
+                store.delete(name)
+                return True
+            chosen = [to for to in entry.envelope.rcpt_to if store.is_for(wanted, address_in(to))]
             store.drop_recipients(entry, raw, chosen)
-    except FileNotFoundError:  # another command was quicker
+    except MissingError:  # another command was quicker
         return False
-    except DamagedError:
-        if selection.has_filter:  # nobody can tell whose it is
-            raise
-        store.delete(name)
     return True

@@ -17,6 +17,7 @@ from filterd.cli.options import (
     report_omitted,
     require_dns,
     require_extra,
+    user_option,
     with_device,
     with_settings,
 )
@@ -45,6 +46,7 @@ from filterd.verdict import Verdict
 @click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to spread the work over.")
 @online_option
+@user_option
 @with_settings
 @with_device
 def scan(
@@ -54,6 +56,7 @@ def scan(
     overwrite: bool,
     cluster: str | None,
     online: bool,
+    user: str | None,
     **outs: Path | None,
 ) -> None:
     """Score mbox files, maildirs, folders of messages and single messages.
@@ -79,10 +82,10 @@ def scan(
             report = Report(config.required_points)
         keep: Keep = "all" if files else "head" if report else "nothing"
         runner = _connect(cluster, classifier) if cluster else None
-        runner = OnlineRunner(classifier) if online else runner
+        runner = OnlineRunner(classifier, user) if online else runner
         advance = stack.enter_context(progress_bar("Scanning", sources.total_bytes))
         writer = WRITERS[form]()
-        for message, verdict in classify_all(classifier, sources, keep, advance, runner):
+        for message, verdict in classify_all(classifier, sources, keep, advance, runner, user):
             writer.write(message.source, message.position, verdict)
             if files:
                 _copy(message, verdict, files)

@@ -1,30 +1,63 @@
-"""The SQLite files in the state directory: what was learned, and the watcher's ledger."""
+"""The databases: what was learned, and the watcher's ledger."""
 
 import os
-import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
+from filterd.config import Config
 from filterd.doctor.findings import Finding, Level, counted, user_name
-from filterd.errors import FilterdError
-from filterd.state.database import check_integrity
-from filterd.state.lessons import FILE_NAME, LearnedState, maildir_state
+from filterd.errors import DatabaseError, FilterdError, cause_of
+from filterd.state.learned import format_1
+from filterd.state.learned.models import Models
+from filterd.state.learned.tables import SCHEMA
+from filterd.state.link import Link
+from filterd.state.sqlite import check_integrity
+from filterd.users import SITE
+
+_WAIT_SECONDS = 60
+_RESTORE = "Restore it from a backup, or move it away and learn again."
 
 
-def check_databases(folder: Path) -> Iterator[Finding]:
+def check_learned(config: Config) -> Iterator[Finding]:
+    with closing(Link(config, SCHEMA, _WAIT_SECONDS)) as link:
+        path = link.path.absolute()
+        if os.path.exists(path) and not os.access(path, os.R_OK):  # noqa: PTH110
+            text = f"{user_name()} cannot read {path}"
+            yield Finding(Level.FAULT, "learned", text, "Run as the user who owns it.")
+            return
+        try:
+            if format_1.is_waiting(config.state_directory):
+                yield Finding(Level.OK, "learned", "format 1, which is taken over at its next use")
+                for damage in format_1.take_over_all(config.state_directory, None):
+                    yield Finding(Level.FAULT, "learned", str(damage), _RESTORE)
+                return
+            if config.database and path.exists():
+                advice = "Move it there: `filterd backup` without `database`, `restore` with it."
+                yield Finding(
+                    Level.WARNING, "learned", f"{path} is not used with a database", advice
+                )
+            elif path.exists():
+                check_integrity(path)
+            yield Finding(Level.OK, "learned", _read_all_models(link))
+        except (FilterdError, OSError) as error:
+            is_down = config.database and isinstance(error, DatabaseError)
+            advice = "Check `database`, and that the server is running." if is_down else _RESTORE
+            yield Finding(Level.FAULT, "learned", cause_of(error), advice)
+
+
+def _read_all_models(link: Link) -> str:
+    with link.reading() as database:
+        if not database or not (owners := dict(database.run("SELECT owner, revision FROM owners"))):
+            return "nothing yet from `filterd learn`"
+        for owner, revision in owners.items():
+            Models(0).load(database, owner, revision)
+    users = counted(len(owners.keys() - {SITE}), "user")
+    return f"intact, for {'the site and ' * (SITE in owners)}{users}"
+
+
+def check_ledger(folder: Path) -> Iterator[Finding]:
     """`folder` is the state directory's absolute path."""
-    shared = folder / FILE_NAME
-    if not shared.exists():
-        yield Finding(Level.OK, "learned", "nothing yet from `filterd learn`")
-    elif fault := _learned_fault(shared):
-        yield fault
-    else:
-        changed = time.strftime("%Y-%m-%d", time.localtime(shared.stat().st_mtime))
-        yield Finding(Level.OK, "learned", f"intact, and last changed on {changed}")
-    outcomes = list(map(_learned_fault, sorted(maildir_state(folder, "/").rglob(FILE_NAME))))
-    if intact := outcomes.count(None):
-        yield Finding(Level.OK, "learned", f"intact for {counted(intact, 'maildir')}")
-    yield from filter(None, outcomes)
     for ledger in folder.glob("watch/*.sqlite"):
         try:
             if os.access(ledger, os.R_OK):
@@ -35,16 +68,3 @@ def check_databases(folder: Path) -> Iterator[Finding]:
                 "mail it has judged."
             )
             yield Finding(Level.FAULT, "state", str(error), advice)
-
-
-def _learned_fault(path: Path) -> Finding | None:
-    if not os.access(path, os.R_OK):
-        text = f"{user_name()} cannot read {path}"
-        return Finding(Level.FAULT, "learned", text, "Run as the user who owns it.")
-    try:
-        LearnedState(path.parent).reload()
-        check_integrity(path)  # scoring reads only the weights, and not the examples
-    except FilterdError as error:
-        advice = "Restore it from a backup, or move it away and learn again."
-        return Finding(Level.FAULT, "learned", str(error), advice)
-    return None

@@ -7,7 +7,6 @@ from filterd.config import Config
 from filterd.doctor.findings import Finding, Level
 from filterd.errors import FilterdError, cause_of
 from filterd.gpu import check_gpu
-from filterd.learning.model import LocalModel
 from filterd.runtime.devices import NVIDIA_DRIVER
 
 _PLAIN_NOTE = (
@@ -20,9 +19,8 @@ _PLAIN_NOTE = (
 def check_model(config: Config) -> Iterator[Finding]:
     """And then the GPU, which cannot be tried without a model."""
     try:
-        # Learned state has a check of its own, and must not fail this one.
-        classifier = Classifier(config, local=LocalModel())
-        (verdict,) = classifier.classify([_PLAIN_NOTE])
+        classifier = Classifier(config)
+        verdict = classifier.assess([_PLAIN_NOTE])[0].verdict
     except (FilterdError, OSError) as error:
         advice = "Point model at a folder made by `filterd train`, or unset it for the shipped one."
         advice = advice if config.model else "Install filterd again."

@@ -5,14 +5,17 @@ import shlex
 import shutil
 import stat
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from filterd.config import Config
-from filterd.doctor.databases import check_databases
+from filterd.doctor.databases import check_learned, check_ledger
 from filterd.doctor.findings import Finding, Level, counted, fault_if, user_name
-from filterd.errors import cause_of
-from filterd.state.lessons import LearnedState
-from filterd.state.quarantine import Quarantine, is_older
+from filterd.errors import FilterdError, cause_of
+from filterd.state.learned.tables import SCHEMA
+from filterd.state.link import sqlite_path
+from filterd.state.quarantine import Quarantine
+from filterd.state.quarantined import is_older
 
 _MOST_NAMED = 5
 
@@ -40,8 +43,11 @@ def check_state(config: Config) -> Iterator[Finding]:
         yield from _room(nearest, config)
         if nearest == folder:
             yield from _permissions(folder, config)
-            yield from check_databases(folder)
-            yield from _quarantine(Quarantine(folder), config.quarantine.keep_days)
+            yield from check_ledger(folder)
+        if nearest == folder or config.database:
+            yield from check_learned(config)
+            with closing(Quarantine(config)) as quarantine:
+                yield from _quarantine(quarantine, config.quarantine.keep_days)
 
 
 def _quarantines(config: Config) -> bool:
@@ -66,8 +72,8 @@ def _permissions(folder: Path, config: Config) -> Iterator[Finding]:
         yield Finding(Level.WARNING, "state", text, f"chmod 700 {quoted}")
     owner = user_name(status.st_uid)
     needs = {
-        LearnedState(folder).path: _writes_state(config),
-        Quarantine(folder).folder: _quarantines(config),
+        sqlite_path(folder, SCHEMA): _writes_state(config),
+        folder / "quarantine": _quarantines(config),
         **dict.fromkeys(folder.glob("watch/*.sqlite"), bool(config.watch.maildirs)),
     }
     for path in filter(Path.exists, needs):
@@ -85,9 +91,13 @@ def _quarantine(quarantine: Quarantine, keep_days: float) -> Iterator[Finding]:
     errors: list[Exception] = []
     overdue = 0
     try:
-        total = len(quarantine.names())
-        for entry in quarantine.entries(errors.append):
+        total = len(names := sorted(quarantine.storage.names()))
+        for entry in quarantine.entries(names, errors.append):
             overdue += is_older(entry.id, keep_days)
+    except FilterdError as error:
+        advice = "Until it can be reached, what would be quarantined is delivered as spam."
+        yield Finding(Level.FAULT, "quarantine", str(error), advice)
+        return
     except OSError as error:
         advice = f"It must be a folder that {user_name()} can read and write, with its files."
         yield Finding(Level.FAULT, "quarantine", cause_of(error), advice)

@@ -25,6 +25,7 @@ from filterd.runtime.outcome import OUTAGE
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 80  # within systemd's 90
+_REFRESH_SECONDS = 2
 
 
 class Service(Protocol):
@@ -77,22 +78,27 @@ class Daemon:
         self.pipeline = _started(load_classifier(self.config))
         try:
             await self._start()
-            reloading = asyncio.create_task(self._keep_reloading())
+            chores = [asyncio.create_task(it) for it in (self._keep_reloading(), self._keep_up())]
             await self._wants_stop.wait()
-            reloading.cancel()
+            for chore in chores:
+                chore.cancel()
             self._is_serving = False
             _notify_systemd("STOPPING=1")
             with suppress(TimeoutError):
                 async with asyncio.timeout(_DRAIN_SECONDS):
                     await asyncio.gather(*(service.stop() for service in self._services))
+                    await self.pipeline.learning.finish()
         finally:
             self.pipeline.close()
 
     async def _start(self) -> None:
+        await self.pipeline.learning.refresh()
         if address := self.config.metrics.listen:
             metrics.CONNECTIONS.set_function(lambda: self.admission.connections)
             metrics.BUFFERED_BYTES.set_function(lambda: self.admission.buffered_bytes)
-            metrics.LEARNED_STATE_UNREADABLE.set_function(lambda: self.pipeline.lacks_lessons)
+            metrics.LEARNED_STATE_UNREADABLE.set_function(
+                lambda: self.pipeline.learning.recall.is_unreadable
+            )
             metrics.DNS_DOWN.set_function(lambda: self.pipeline.lacks_dns)
             await listen("metrics", address, lambda: metrics.http_protocol(self._trouble))
         for service in self._services:
@@ -109,6 +115,13 @@ class Daemon:
         if self.admission.connections >= self.config.limits.connections:
             causes.append("limits.connections is reached")
         return "; ".join(filter(None, (*causes, OUTAGE.trouble()))) or None
+
+    async def _keep_up(self) -> None:
+        """With the state, so that the next message need not, and the metrics tell of trouble."""
+        await self.pipeline.share_quarantine()
+        while True:
+            await asyncio.sleep(_REFRESH_SECONDS)
+            await self.pipeline.learning.refresh()
 
     async def _keep_reloading(self) -> None:
         while await self._wants_reload.wait():

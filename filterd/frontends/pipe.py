@@ -11,11 +11,12 @@ from filterd.errors import FilterdError, WorkerError, cause_of
 from filterd.mailboxes.maildir_layout import locate
 from filterd.mailboxes.mbox import starts_mbox
 from filterd.submission import Envelope, Submission
+from filterd.users import is_maildir
 
 log = logging.getLogger(__name__)
 
 
-def decide_on(raw: bytes, config: Config, maildir: Path | None) -> Decision:
+def decide_on(raw: bytes, config: Config, maildir: Path | None, user: str | None) -> Decision:
     """With a `maildir` to release it to, it may be quarantined.
 
     It is never rejected: it has been accepted, and the bounce would go to a forged sender.
@@ -25,9 +26,13 @@ def decide_on(raw: bytes, config: Config, maildir: Path | None) -> Decision:
         raise FilterdError(f"{maildir} is not a maildir")
     message = raw.partition(b"\n")[2] if starts_mbox(raw) else raw
     submission = Submission(
-        message, maildir=location.root if location else None, relays=config.trusted_relays
+        message,
+        user=user,
+        maildir=location.root if location else None,
+        relays=config.trusted_relays,
     )
-    envelope = Envelope(maildir=str(maildir.resolve())) if maildir else None
+    rcpt_to = (f"<{user}>",) if user and not is_maildir(user) else ()
+    envelope = Envelope(rcpt_to=rcpt_to, maildir=str(maildir.resolve())) if maildir else None
     try:
         # Imported here, so that a broken runtime is one more way for scoring to fail.
         from filterd.classifier import Classifier
@@ -39,7 +44,13 @@ def decide_on(raw: bytes, config: Config, maildir: Path | None) -> Decision:
         return unscanned(WorkerError(cause_of(error)), config)
     if envelope:
         pipeline.prepare_quarantine()
+
+    async def decide() -> Decision:
+        decision = await pipeline.decide(submission, envelope)
+        await pipeline.learning.finish()
+        return decision
+
     try:
-        return asyncio.run(pipeline.decide(submission, envelope))
+        return asyncio.run(decide())
     finally:
         pipeline.pool.close()

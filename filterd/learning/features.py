@@ -1,14 +1,12 @@
-"""A message as the local model sees it: hashed words, and two kinds of hashed trait.
+"""A message as the local model sees it: hashed words, pairs of words, and traits.
 
-A name, such as an address or a linked domain, points to one sender. A shape, such as the number of
-links, is shared by many.
-
-Learned state holds these numbers, so changing them needs a new version of its format.
+Each family of features has a range of numbers to itself. Learned state holds these numbers, so
+changing one needs a new version of its format. Format 1 had the first three families.
 """
 
+import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,73 +14,126 @@ from numpy.typing import NDArray
 
 from filterd.checks.domains import domain_of, link_target, registered
 from filterd.identity import Identity
+from filterd.learning.header_traits import header_traits
+from filterd.learning.senders import Sender
 from filterd.mail.message import Message
-from filterd.scoring.evidence import Evidence
-from filterd.scoring.tokens import Hashes
-
-SIZE = 1 << 21
-_FIRST_NAME, _FIRST_SHAPE = SIZE // 2, SIZE - (1 << 16)  # words come before both
-_TRAIT_VALUE = 0.25  # so that the traits of a message together weigh about as much as its words
-_LINKS_READ, _LINK_DOMAINS = 40, 5
+from filterd.scoring.tokens import Hashes, tokenize
+from filterd.submission import Origin
 
 
-class Example(NamedTuple):
-    """What is learned. The model should give `features` at least `margin` points towards `sign`."""
-
-    key: bytes
-    sign: int  # 1 for spam, -1 for ham
-    margin: float
-    features: Hashes
+class _Family(NamedTuple):
+    size: int
+    value: float
+    is_shared: bool = True  # among its features, so that a long message weighs no more
 
 
-def features_of(words: Hashes, names: Iterable[str], shapes: Iterable[str] = ()) -> Hashes:
-    """Sorted and distinct."""
-    hashed = [_FIRST_NAME + _hash(name) % (_FIRST_SHAPE - _FIRST_NAME) for name in names]
-    hashed += (_FIRST_SHAPE + _hash(shape) % (SIZE - _FIRST_SHAPE) for shape in shapes)
-    features = np.sort(np.concatenate([words % _FIRST_NAME, np.array(hashed, np.uint32)]))
-    return np.append(features[:1], features[1:][features[1:] != features[:-1]])
+_FAMILIES = {
+    "words": _Family(1 << 20, 1.0),
+    "names": _Family(15 << 16, 0.25, is_shared=False),  # each points to one sender
+    "shapes": _Family(1 << 16, 0.25, is_shared=False),  # many senders have each
+    "pairs": _Family(22 << 16, 1.0),
+    "layout": _Family(1 << 16, 0.9),
+    "header words": _Family(3 << 16, 0.7),
+    "route": _Family(3 << 16, 0.7),
+    "forms": _Family(1 << 16, 0.25, is_shared=False),
+    "subject": _Family(1 << 16, 0.6),
+    "link words": _Family(1 << 16, 0.6),
+}
+_SIZES = np.array([family.size for family in _FAMILIES.values()], np.uint32)
+_EDGES = np.cumsum([0, *_SIZES], dtype=np.uint32)
+_VALUES = np.array([family.value for family in _FAMILIES.values()], np.float32)
+_POWERS = np.array([-0.5 * family.is_shared for family in _FAMILIES.values()], np.float32)
 
+SIZE, SIZE_IN_FORMAT_1 = int(_EDGES[-1]), int(_EDGES[3])
 
-def features_in(evidence: Evidence) -> Hashes:
-    message = evidence.message
-    if evidence.deciding and not evidence.deciding.is_in_body:
-        message = replace(message, links=evidence.deciding.links + message.links)
-    return features_of(evidence.words, *traits_of(message, evidence.facts, evidence.identity))
-
-
-def _hash(trait: str) -> int:
-    return zlib.crc32(trait.encode(errors="replace"))
-
-
-def shapes_start(features: Hashes) -> int:
-    return int(features.searchsorted(np.uint32(_FIRST_SHAPE)))
+_LINKS_READ, _LINK_DOMAINS, _WORDS_OF_A_LINK, _WORDS_OF_A_SUBJECT = 40, 5, 8, 20
+_LINK_WORD, _SUBJECT_WORD = re.compile(r"[a-z]{2,20}+"), re.compile(r"\w++|[^\w\s]")
+_END_OF_NAME = tokenize(["¶"]).words[0]
+_ODD = np.uint32(0x9E3779B1)
 
 
 def values_of(features: Hashes) -> NDArray[np.float32]:
-    words = int(features.searchsorted(np.uint32(_FIRST_NAME)))
-    values = np.full(len(features), _TRAIT_VALUE, np.float32)
-    values[:words] = (words + 10) ** -0.5
-    return values
+    counts = np.diff(features.searchsorted(_EDGES))
+    return (_VALUES * (counts + 10).astype(np.float32) ** _POWERS).repeat(counts)
 
 
-def address_traits(address: str) -> list[str]:
+def features_of(
+    words: Hashes,
+    message: Message,
+    facts: list[str],
+    identity: Identity,
+    sender: Sender,
+    head: bytes,
+    origin: Origin,
+) -> Hashes:
+    """Sorted and distinct. `words` open with the sender's name."""
+    if sender.has_failed and len(ends := np.flatnonzero(words[:60] == _END_OF_NAME)):
+        words = words[ends[0] :]
+    links = {link.url[:100].lower() for link in message.links[:_LINKS_READ]}
+    return _joined(
+        words,
+        _hashed(_names(message, identity, sender)),
+        _hashed(_shapes(message, facts)),
+        _pairs(words),
+        *(list(map(zlib.crc32, traits)) for traits in header_traits(head, origin)),
+        _hashed(_SUBJECT_WORD.findall(message.subject[:200])[:_WORDS_OF_A_SUBJECT]),
+        _hashed({it for link in links for it in _LINK_WORD.findall(link)[:_WORDS_OF_A_LINK]}),
+    )
+
+
+def wording_features(words: Hashes) -> Hashes:
+    return _joined(words, [], [], _pairs(words))
+
+
+def address_features(sender: Sender) -> Hashes:
+    return _joined([], _hashed(_address_names(sender)))
+
+
+def _joined(*families: Hashes | list[int]) -> Hashes:
+    """The hashes of each family, in their order."""
+    counts = list(map(len, families))
+    hashes = np.concatenate([np.asarray(family, np.uint32) for family in families])
+    features = hashes % _SIZES[: len(counts)].repeat(counts) + _EDGES[: len(counts)].repeat(counts)
+    features.sort()
+    return np.append(features[:1], features[1:][features[1:] != features[:-1]])
+
+
+def _hashed(traits: Iterable[str]) -> list[int]:
+    return [zlib.crc32(trait.encode(errors="replace")) for trait in traits]
+
+
+def _pairs(words: Hashes) -> Hashes:
+    pairs: Hashes = words[:-1] * _ODD + words[1:]
+    return pairs
+
+
+def _address_names(sender: Sender) -> list[str]:
     """Several, because the very address says more than any other trait."""
-    return [f"address {copy} {address}" for copy in range(3)] if address else []
+    return [
+        name
+        for copy in range(3)
+        for name in sender.bindings(f"address {copy} {sender.address}", is_wide=not copy)
+    ]
 
 
-def domain_traits(address: str) -> list[str]:
-    domain = domain_of(address)
-    return [f"domain {domain.name}"] if domain else []
+def _names(message: Message, identity: Identity, sender: Sender) -> list[str]:
+    names, own = _address_names(sender), domain_of(sender.address)
+    if own:
+        names += sender.bindings(f"domain {own.name}", is_wide=True)
+    for field in ("reply-to", "return-path", "message-id"):
+        if (other := domain_of(message.address(field))) and not (own and other.name == own.name):
+            names.append(f"beside {other.name}")
+    names += (f"domain {registered(signer)}" for signer in identity.signers)
+    linked = (link_target(link.url).domain for link in message.links[:_LINKS_READ])
+    names += list({f"link {domain.name}": 0 for domain in linked if domain})[:_LINK_DOMAINS]
+    if mailer := message.header("x-mailer") or message.header("user-agent"):
+        names.append(f"mailer {mailer[:16]}")
+    return names
 
 
-def traits_of(
-    message: Message, facts: list[str], identity: Identity
-) -> tuple[list[str], list[str]]:
-    """Names and shapes. None comes from the receiving side, which all of a user's mail shares."""
-    sender = domain_of(message.sender_address)
-    names, shapes = address_traits(message.sender_address), list(facts)
+def _shapes(message: Message, facts: list[str]) -> list[str]:
+    sender, shapes = domain_of(message.sender_address), list(facts)
     if sender:
-        names.append(f"domain {sender.name}")
         shapes += (
             f"suffix {sender.name.partition('.')[2]}",
             f"subdomain {sender.host != sender.name}",
@@ -90,16 +141,7 @@ def traits_of(
     for field in ("reply-to", "return-path", "message-id"):
         if other := domain_of(message.address(field)):
             likeness = sender and (other.name == sender.name, other.host == sender.host)
-            names.append(f"domain {other.name}")
             shapes.append(f"{field} {likeness}")
-    if identity.failure and identity.is_refuted:  # a forger neither borrows a name nor smears it
-        claimed = address_traits(message.sender_address) + domain_traits(message.sender_address)
-        names = [name for name in names if name not in claimed]
-    names += (f"domain {registered(signer)}" for signer in identity.signers)
-    linked = (link_target(link.url).domain for link in message.links[:_LINKS_READ])
-    names += list({f"link {domain.name}": 0 for domain in linked if domain})[:_LINK_DOMAINS]
-    if mailer := message.header("x-mailer") or message.header("user-agent"):
-        names.append(f"mailer {mailer[:16]}")
     shapes += (f"attachment {name.rpartition('.')[2].lower()}" for name in message.attachments[:3])
     shapes += (
         f"type {message.header('content-type').partition(';')[0].lower()}",
@@ -108,4 +150,4 @@ def traits_of(
         f"pictures {(message.remote_pictures + len(message.pictures)).bit_length()}",
         f"length {len(message.body).bit_length()}",
     )
-    return names, shapes
+    return shapes

@@ -1,61 +1,93 @@
-"""Turning a user's word on a message into examples for the local model."""
+"""What learning keeps of a message, and how far a lesson is to move it."""
 
 import hashlib
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from filterd.learning.features import (
-    Example,
-    address_traits,
-    domain_traits,
-    features_in,
-    features_of,
-    shapes_start,
-)
-from filterd.mail import mime
+from filterd.learning.contacts import Contact, contact_keys, contacts_in_sent
+from filterd.learning.features import address_features, features_of, values_of, wording_features
+from filterd.learning.senders import Sender, key_of
+from filterd.mail.headers import header_block
 from filterd.mail.message import Message
 from filterd.scoring.evidence import Evidence
 from filterd.scoring.tokens import Hashes, network_text, tokenize
+from filterd.submission import Submission
 
 Label = Literal["ham", "spam", "sent"]
 
-_LEAST_MARGINS = {"ham": 8.0, "spam": 6.0, "sent": 3.0}
 _MOST_MARGIN = 30.0
-_CORRESPONDENT_MARGIN = 3.0
-_MOST_CORRESPONDENTS = 20
-_NO_WORDS = np.zeros(0, np.uint32)
+_LEAST_WORDS_OF_A_WORDING = 20
+
+
+class Likeness(NamedTuple):
+    """All that is needed to compare a message with what was learned."""
+
+    features: Hashes
+    address_features: Hashes
+    sender: Sender
+    contact_keys: tuple[int, ...] = ()
+
+    @property
+    def values(self) -> NDArray[np.float32]:
+        return values_of(self.features)
 
 
 class Lesson(NamedTuple):
-    example: Example
-    correspondents: tuple[Example, ...] = ()
-    own_traits: Hashes = _NO_WORDS  # of the user's own address, which must never earn credit
+    key: bytes
+    label: Label
+    likeness: Likeness
+    excess: float  # how far the shipped model's points lie above those required for spam
+    wording: int = 0  # the same for each copy of a campaign
+    contacts: tuple[Contact, ...] = ()
 
 
-def lesson(evidence: Evidence, label: Label, excess: float) -> Lesson:
-    """`excess` is how far the message's points lie above those required for spam."""
-    message, sign = evidence.message, 1 if label == "spam" else -1
-    key, author = _key(message), message.sender_address
-    fields = (*message.fields.get("to", ()), *message.fields.get("cc", ()))
-    recipients = [address for field in fields for address in mime.parse_addresses(field)]
-    if label == "sent":
+def likeness_of(submission: Submission, evidence: Evidence) -> Likeness:
+    message, identity = evidence.message, evidence.identity
+    if evidence.deciding and not evidence.deciding.is_in_body:
+        message = replace(message, links=evidence.deciding.links + message.links)
+    sender = Sender.of(submission, message.sender_address, identity)
+    head, origin = header_block(submission.raw), submission.origin
+    features = features_of(evidence.words, message, evidence.facts, identity, sender, head, origin)
+    return Likeness(features, address_features(sender), sender, contact_keys(message, sender))
+
+
+def lesson_of(submission: Submission, evidence: Evidence, label: Label, required: float) -> Lesson:
+    message = evidence.message
+    if label == "sent":  # its sender and headers are the user's own, which spam forges
         words = tokenize([network_text(Message({}, message.subject, body=message.body))]).words
-        return Lesson(
-            Example(key, sign, _LEAST_MARGINS[label], features_of(words, ["sent"])),
-            tuple(_correspondent(to) for to in recipients[:_MOST_CORRESPONDENTS] if to != author),
-            _own_traits(author),
-        )
-    # Overshoot a mistake, so that the next one of its kind, which is only similar, is right too.
-    wrong_by = -sign * excess
-    margin = min(max(1.4 * wrong_by + 4, _LEAST_MARGINS[label]), _MOST_MARGIN)
-    features = features_in(evidence)
-    if label == "spam" and wrong_by > -1:
-        # Shape counts for little against a message, so a miss must be fixed without it.
-        features = features[: shapes_start(features)]
-    example = Example(key, sign, margin, features)
-    is_note_to_self = label == "ham" and recipients == [author]
-    return Lesson(example, (), _own_traits(author) if is_note_to_self else _NO_WORDS)
+        likeness = Likeness(wording_features(words), words[:0], Sender(""))
+        contacts = tuple(contacts_in_sent(submission.raw))
+        return Lesson(_key(message), label, likeness, 0, contacts=contacts)
+    is_telling = len(evidence.words) >= _LEAST_WORDS_OF_A_WORDING
+    wording = key_of(evidence.words.tobytes().hex()) if is_telling else 0
+    likeness = likeness_of(submission, evidence)
+    return Lesson(_key(message), label, likeness, evidence.points - required, wording)
+
+
+def sign_of(label: str) -> int:
+    return 1 if label == "spam" else -1
+
+
+def correcting_margin(label: Label, excess: float) -> float:
+    """Overshoot a mistake, so that the next of its kind, which is only similar, is right too."""
+    wrong_by = -sign_of(label) * excess
+    return 0 if label == "sent" else min(max(1.4 * wrong_by + 4, 0), _MOST_MARGIN)
+
+
+def least_margins(ham: int, spam: int) -> dict[str, float]:
+    """For lessons that were no mistake, by how many there are of each kind.
+
+    What sets one kind apart shows only beside the other. And flagging good mail is the worse
+    error, so spam counts for much only once a great deal of ham has been seen.
+    """
+    return {
+        "ham": 5 + 11 * min(2 * spam / max(ham, 1), 1),
+        "spam": 3 + 7 * min(2 * ham / max(spam, 1), 1) * ham / (ham + 1000),
+        "sent": 3,
+    }
 
 
 def _key(message: Message) -> bytes:
@@ -76,12 +108,3 @@ def _key(message: Message) -> bytes:
             digest.update("".join(f"\0{word}" for word in inside).encode(errors="replace"))
             digest.update(b"".join(document.pictures))
     return digest.digest()[:16]
-
-
-def _correspondent(address: str) -> Example:
-    key = hashlib.sha256(f"correspondent {address}".encode()).digest()[:16]
-    return Example(key, -1, _CORRESPONDENT_MARGIN, features_of(_NO_WORDS, address_traits(address)))
-
-
-def _own_traits(address: str) -> Hashes:
-    return features_of(_NO_WORDS, address_traits(address) + domain_traits(address))

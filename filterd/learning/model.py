@@ -1,94 +1,116 @@
-"""The local model: a linear support vector machine, fitted in its dual form.
-
-The weights are a sum of the examples, each with its own strength. The best strengths are unique,
-so the model depends only on what is learned now, not on the order or on what was forgotten, and
-fitting can start from the strengths that it had before.
-
-Anchors are typical ham and spam with a margin of nothing. They ask only that learning does not push
-such mail the wrong way, which is what would happen when one kind alone is learned.
-"""
+"""A local model: a weight for each feature, and the points that it gives a message."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.learning.features import SIZE, Example, shapes_start, values_of
+from filterd.learning.features import SIZE
+from filterd.learning.lessons import Likeness
 from filterd.scoring.tokens import Hashes
 
-_SLACK = (
-    0.05  # points of margin given up for each unit of strength, so wrong labels can be outvoted
-)
-_TOLERANCE = 0.02
-_MOST_ROUNDS = 60
+Values = NDArray[np.float32]
+
 _LARGEST_WEIGHT = 1000.0  # far above any that fitting gives, and far below a damaged exponent's
-_NOISE = 1.0  # points towards spam that unrelated mail can get by chance
-# Good mail of a kind that the user has not had before is often shaped like their spam.
-_MOST_FOR_SHAPE = 2.0
+_NEGLIGIBLE = 1e-5
+_MOST_SPARSE = 100_000  # weights, past which it is faster to have a place for every feature
+_CHANCE = 2.0  # points that mail unlike any lesson can get, either way
+# A forger can copy every word and header of good mail, but not where it comes from.
+_MOST_FOR_A_STRANGER, _MOST_FOR_A_FORGER = 8.0, 0.0
 
 
-class LocalModel:
-    def __init__(self, weights: NDArray[np.float32] | None = None) -> None:
-        self._weights = weights
+class Sparse(NamedTuple):
+    """Weights, or a change to them."""
+
+    features: Hashes = np.zeros(0, np.uint32)  # sorted and distinct
+    values: Values = np.zeros(0, np.float32)
+
+    @classmethod
+    def summed(cls, parts: Sequence[tuple[Hashes, Values]]) -> Self:
+        """The parts' features may be in any order, and repeat."""
+        features, values = map(np.concatenate, zip(cls(), *parts, strict=True))
+        distinct, places = np.unique(features, return_inverse=True)
+        sums = np.bincount(places, values, len(distinct)).astype(np.float32)
+        kept = np.abs(sums) > _NEGLIGIBLE
+        return cls(distinct[kept], sums[kept])
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        """Raises ValueError or IndexError if they cannot be what `to_bytes` wrote."""
-        if not stored:
-            return cls()
-        features, values = np.frombuffer(stored, "<u4").reshape(2, -1)
-        is_sane = np.abs(values.view("<f4")) < _LARGEST_WEIGHT  # which NaN is not
-        if not (is_sane.all() and (features[1:] > features[:-1]).all()):
+        """Raises ValueError if they cannot be what `to_bytes` wrote."""
+        features, bits = np.frombuffer(stored, "<u4").reshape(2, -1) if stored else cls()
+        values = bits.view("<f4")
+        is_sorted = (features[1:] > features[:-1]).all() and (features[-1:] < SIZE).all()
+        if not (is_sorted and (np.abs(values) < _LARGEST_WEIGHT).all()):  # which NaN is not
             raise ValueError("not weights")
-        weights = np.zeros(SIZE, np.float32)
-        weights[features] = values.view("<f4")
-        return cls(weights)
+        return cls(features.astype(np.uint32, copy=False), values)
 
     def to_bytes(self) -> bytes:
-        if self._weights is None:
-            return b""
-        used = np.flatnonzero(self._weights)
-        return used.astype("<u4").tobytes() + self._weights[used].astype("<f4").tobytes()
+        return self.features.astype("<u4").tobytes() + self.values.astype("<f4").tobytes()
+
+
+class Opinion(NamedTuple):
+    points: float = 0.0
+    of_sender: int = 0  # 1 if this very sender was learned as spam, and -1 if as ham
+
+
+class LocalModel:
+    """One thread may `add` while others score."""
+
+    def __init__(self) -> None:
+        self._weights: Sparse | Values = Sparse()
 
     @property
-    def is_empty(self) -> bool:
-        return self._weights is None
+    def size(self) -> int:
+        """In bytes."""
+        weights = self._weights
+        return 8 * len(weights.features) if isinstance(weights, Sparse) else weights.nbytes
 
-    def points(self, features: Hashes) -> float:
-        if self._weights is None:
-            return 0.0
-        terms, shapes = self._weights.take(features) * values_of(features), shapes_start(features)
-        points = float(terms[:shapes].sum()) + min(float(terms[shapes:].sum()), _MOST_FOR_SHAPE)
-        return points if points < 0 else max(points - _NOISE, 0.0)
+    def add(self, change: Sparse) -> None:
+        weights = self._weights
+        if not isinstance(weights, Sparse):
+            weights[change.features] += change.values
+        elif len(weights.features) + len(change.features) <= _MOST_SPARSE:
+            self._weights = Sparse.summed([weights, change]) if len(weights.features) else change
+        else:
+            dense = np.zeros(SIZE, np.float32)
+            dense[weights.features] = weights.values
+            dense[change.features] += change.values
+            self._weights = dense
 
+    def as_sparse(self) -> Sparse:
+        if isinstance(weights := self._weights, Sparse):
+            return weights
+        used = np.flatnonzero(np.abs(weights) > _NEGLIGIBLE)
+        return Sparse(used.astype(np.uint32), weights[used])
 
-def fit(examples: Sequence[Example], strengths: NDArray[np.float64]) -> LocalModel:
-    """Dual coordinate descent (Hsieh and others, 2008). Updates `strengths` in place."""
-    if not any(example.margin for example in examples):
-        strengths[:] = 0
-        return LocalModel()
-    lengths = np.array([len(example.features) for example in examples])
-    ends = lengths.cumsum()
-    starts = ends - lengths
-    features = np.concatenate([example.features for example in examples])
-    values = np.concatenate([example.sign * values_of(example.features) for example in examples])
-    margins = np.array([example.margin for example in examples])
-    curvatures = np.add.reduceat(values * values, starts) + _SLACK
-    weights = np.bincount(features, values * strengths.repeat(lengths), SIZE).astype(np.float32)
-    rng = np.random.default_rng(0)
-    for _ in range(_MOST_ROUNDS):
-        reached = np.add.reduceat(weights.take(features) * values, starts)
-        steps = np.maximum((margins - reached - _SLACK * strengths) / curvatures, -strengths)
-        unsettled = np.flatnonzero(np.abs(steps) > _TOLERANCE)
-        if not len(unsettled):
-            break
-        for row in rng.permutation(unsettled).tolist():
-            at, signed = features[starts[row] : ends[row]], values[starts[row] : ends[row]]
-            own = weights.take(at)
-            shortfall = margins[row] - float(own @ signed) - _SLACK * strengths[row]
-            if step := float(max(shortfall / curvatures[row], -strengths[row])):
-                strengths[row] += step
-                weights.put(at, own + step * signed)
-    weights[np.abs(weights) < 1e-4] = 0  # rounding left by what was forgotten
-    return LocalModel(weights)
+    def copy_into(self, dense: Values, features: Hashes) -> None:
+        """At least the weights of these features."""
+        if isinstance(weights := self._weights, Sparse):
+            dense[features] = 0
+            dense[weights.features] = weights.values
+        else:
+            dense[features] = weights.take(features)
+
+    def opinion(self, likeness: Likeness) -> Opinion:
+        total = float(self._take(likeness.features) @ likeness.values)
+        of_address = self._take(likeness.address_features).tolist()
+        # Two, as any one of them may share its number with some other sender's.
+        of_sender = (sum(it > 0 for it in of_address) > 1) - (sum(it < 0 for it in of_address) > 1)
+        points = abs(total)
+        if total * of_sender <= 0:
+            points = max(min(points, 2 * (points - _CHANCE)), 0)
+            if total < 0:
+                most = _MOST_FOR_A_FORGER if likeness.sender.has_failed else _MOST_FOR_A_STRANGER
+                points = min(points, most)
+        return Opinion(points if total > 0 else -points, of_sender)
+
+    def _take(self, features: Hashes) -> Values:
+        if not isinstance(weights := self._weights, Sparse):
+            return weights.take(features)
+        if not len(weights.features):
+            return np.zeros(len(features), np.float32)
+        places = weights.features.searchsorted(features)
+        is_there = weights.features.take(places, mode="clip") == features
+        found: Values = weights.values.take(places, mode="clip") * is_there
+        return found

@@ -5,7 +5,7 @@ Each lane has workers of its own, so that none waits for another. Only the first
     quick     all mail starts here, and gets only a fraction of its budget
     slow      the few messages that needed more
     hurried   mail whose deadline is near because the others are flooded, and is read cheaply
-    learning  one worker that reads and stores lessons, which can take long
+    learning  one worker that reads lessons, of which there can be many at once
 
 A free worker takes everything that is waiting as one batch: a lone message goes at once, and
 batches form by themselves under load. A whole batch has less budget than any one of its messages,
@@ -135,15 +135,10 @@ class Pool(Generic[C]):
             raise LateError(f"no result within {seconds:g} s") from None
         raise WorkerError(failure)
 
-    async def call(
-        self,
-        function: Callable[[C], T],
-        lane: Literal["quick", "learning"],
-        seconds: float | None = None,
-    ) -> T:
+    async def call(self, function: Callable[[C], T]) -> T:
         """`function(context)` in a worker. Any mail that it reads, it reads by `run_batch`."""
         answer = asyncio.get_running_loop().create_future()
-        self._lanes[lane].add(_Request(partial(_call, function), None, seconds, answer))
+        self._lanes["quick"].add(_Request(partial(_call, function), None, None, answer))
         return cast(T, await answer)
 
 
@@ -190,13 +185,10 @@ class _Request:
     had_company: bool = False
 
     def may_join(self, first: "_Request") -> bool:
-        """Each maildir has a model of its own to load, so a batch is for one."""
         return (
             isinstance(self.work, _Work)
             and self.work.attempt.is_batched
             and self.work == first.work
-            and (self.submission and self.submission.maildir)
-            == (first.submission and first.submission.maildir)
         )
 
 

@@ -1,6 +1,6 @@
-"""Three ways to know a message again after a mail program has moved it.
+"""Ways to know a message again after a mail program has moved it, or a server has delivered it.
 
-Each is a 64-bit hash. The ledger holds them, so changing one needs a new version of its format.
+Each is a 64-bit hash. The state holds them, so changing one needs a new version of its format.
 """
 
 import hashlib
@@ -15,6 +15,7 @@ BYTES_NEEDED = 1 << 20
 _BODY_BYTES = 1 << 16
 # No mail program changes these. Received tells two deliveries of the same spam apart.
 _LASTING = FieldParser("received", "delivered-to", "message-id", "date", "from", "to", "subject")
+_AUTHORS = FieldParser("subject")  # a server may add or complete the other fields
 
 
 class Fingerprint(NamedTuple):
@@ -34,11 +35,18 @@ def name_hash(name: FileName) -> int:
 
 
 def content_hash(raw: bytes) -> int:
+    return _hash_with(_LASTING, raw)
+
+
+def sent_hash(raw: bytes) -> int:
+    """Of what its author wrote, so the same before and after a delivery."""
+    return _hash_with(_AUTHORS, raw)
+
+
+def _hash_with(parser: FieldParser, raw: bytes) -> int:
     head = raw[: header_end(raw, 0, min(len(raw), BYTES_NEEDED))[0]]
     # The hash has never covered a field with space before its colon.
-    fields = b"".join(
-        it for it in _LASTING.as_written(head) if it[it.index(b":") - 1] not in b" \t"
-    )
+    fields = b"".join(it for it in parser.as_written(head) if it[it.index(b":") - 1] not in b" \t")
     body = raw[len(head) : len(head) + 3 * _BODY_BYTES]
     return _hash(_without_spaces(fields) + b"\n" + _without_spaces(body)[:_BODY_BYTES])
 

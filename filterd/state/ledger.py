@@ -16,9 +16,11 @@ from typing import Any, NamedTuple
 
 from filterd.errors import DatabaseError
 from filterd.files import open_private
-from filterd.state.database import Database, Schema
+from filterd.state.database import Schema
 from filterd.state.fingerprints import Fingerprint
+from filterd.state.sqlite import SqliteDatabase
 
+LEDGER = "watch/ledger.sqlite"  # in the state directory: it describes one host's files
 KEEP_SECONDS = 35 * 86_400
 MOST_DEPARTED = 5000
 
@@ -38,26 +40,23 @@ _PRAGMAS = (
     "synchronous = NORMAL",  # what a power cut undoes is found out again
     "journal_size_limit = 4194304",
 )
-_SCHEMA = Schema(1, _TABLES, _PRAGMAS)
+_SCHEMA = Schema("ledger", 1, _TABLES, _PRAGMAS)
 _WAIT_SECONDS = 60
 _ROW = "SELECT folder, state, note, departed IS NULL FROM files"
 _ONE = "maildir = ? AND folder = ? AND name = ?"
 
 
-class Ledger(Database):
+class Ledger(SqliteDatabase):
     """A `scratch` ledger starts as a copy of the real one, and is never stored."""
 
     def __init__(self, state_directory: Path, scratch: bool = False) -> None:
-        path = state_directory / "watch" / "ledger.sqlite"
+        path = state_directory / LEDGER
         super().__init__(path, _SCHEMA, "scratch" if scratch else "write", _WAIT_SECONDS)
         self._locks = None if scratch else path.with_name("locks")
-        self._opened = None if scratch else path.stat()
 
     def check(self) -> None:
         """Raise if what is written now would fail, or be lost."""
-        if self._opened and not (
-            self.path.exists() and os.path.samestat(self._opened, self.path.stat())
-        ):
+        if self.is_stale:
             raise DatabaseError(f"{self.path} has gone: put it back, or restart")
         self.run(f"PRAGMA user_version = {_SCHEMA.format}")
 

@@ -1,169 +1,191 @@
-"""Quarantined mail: one file a message, which is a line of JSON and then the message's exact bytes.
+"""The quarantine: its stored messages, their index, and a note of those that were released."""
 
-One file means one atomic rename, so a crash leaves a message either whole or absent.
-"""
-
-import fcntl
-import json
+import logging
 import os
-import re
-import secrets
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Annotated, Final, Literal, Self
 
-from filterd.errors import DamagedError, FilterdError, FormatError, cause_of
-from filterd.files import PARTIAL_PREFIX, make_private_folder, new_file, sync_folder
-from filterd.schema import Between, SchemaError, build
-from filterd.submission import Envelope
+from filterd.config import Config
+from filterd.errors import DamagedError, FilterdError, cause_of
+from filterd.state import quarantine_index
+from filterd.state.database import Schema
+from filterd.state.fingerprints import sent_hash
+from filterd.state.link import Link
+from filterd.state.quarantine_index import Index, Search
+from filterd.state.quarantine_storage import (
+    PARTS_TABLE,
+    Folder,
+    MissingError,
+    Storage,
+    Stored,
+    Table,
+)
+from filterd.state.quarantined import ID, Quarantined
+from filterd.submission import Envelope, Submission
+from filterd.users import Users
 from filterd.verdict import Verdict
 
-FORMAT: Final = 1
+log = logging.getLogger(__name__)
 
-_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
-_ID_TIME = "%Y%m%d-%H%M%S"
-_ABANDONED_SECONDS = 86_400
-_EVER = (-1e10, 1e11)  # the times that can be shown as dates
+SCHEMA = Schema(
+    "quarantine",
+    1,
+    (
+        *quarantine_index.TABLES,
+        *PARTS_TABLE,
+        "CREATE TABLE releases (hash BIGINT PRIMARY KEY, time DOUBLE PRECISION NOT NULL)",
+    ),
+    ("journal_mode = WAL", "synchronous = NORMAL", "secure_delete = on"),
+)
 
-
-@dataclass(frozen=True)
-class Quarantined:
-    """A file's first line. The names of its fields are part of the format."""
-
-    format: Literal[1]
-    id: str
-    arrived: Annotated[float, Between(*_EVER)]  # earlier than its ID, for old mail in a maildir
-    size: int
-    envelope: Envelope
-    score: float
-    points: float
-    reasons: tuple[str, ...]
-    author: str
-    subject: str
-
-    @classmethod
-    def new(cls, raw: bytes, envelope: Envelope, verdict: Verdict, arrived: float) -> Self:
-        name = f"{datetime.now(UTC):{_ID_TIME}}-{secrets.token_hex(5)}"
-        arrived = min(max(arrived, _EVER[0]), _EVER[1])  # a user can give a file any time
-        found = (verdict.score, verdict.points, tuple(map(str, verdict.reasons)))
-        return cls(
-            FORMAT, name, arrived, len(raw), envelope, *found, verdict.sender, verdict.subject
-        )
-
-
-def is_older(name: str, days: float) -> bool:
-    """Whether the message with this ID has been in the quarantine for that long."""
-    limit = time.strftime(_ID_TIME, time.gmtime(max(time.time() - days * 86_400, 0)))
-    return name[: len(limit)] <= limit
-
-
-def is_match(wanted: str | None, address: str) -> bool:
-    """A whole address, or a domain. Never a fragment: ann@ must not release joann@'s mail."""
-    address = address.lower()
-    return wanted is None or wanted.lower().strip("@<>").rstrip("/") in (
-        address,
-        address.rpartition("@")[2],
-    )
+_WAIT_SECONDS = 5
+_AT_ONCE = 500
+_RELEASE_SECONDS = 35 * 86_400
 
 
 class Quarantine:
-    def __init__(self, state_directory: Path) -> None:
-        self.folder = state_directory / "quarantine"
+    """Its calls block, so daemons make them in a thread."""
 
-    def add(self, raw: bytes, envelope: Envelope, verdict: Verdict) -> Quarantined:
-        """Returns once the message is on disk. Blocks, so daemons call it in a thread."""
-        entry = Quarantined.new(raw, envelope, verdict, time.time())
-        self.write(entry, raw)
+    def __init__(self, config: Config) -> None:
+        self.folder = Folder(config.state_directory / "quarantine")
+        url, directory = config.database, config.state_directory
+        is_read_only = not url and os.path.isdir(directory) and not os.access(directory, os.W_OK)  # noqa: PTH112
+        self._link = Link(config, SCHEMA, _WAIT_SECONDS, in_memory=is_read_only)
+        self._index = Index(Users(config))
+        self.storage: Storage = Table(self._link, str(url)) if url else self.folder
+        self.is_for = self._index.is_for
+
+    @property
+    def is_shared(self) -> bool:
+        return self.storage is not self.folder
+
+    def close(self) -> None:
+        self._link.close()
+
+    def add(self, submission: Submission, envelope: Envelope, verdict: Verdict) -> Quarantined:
+        entry = Quarantined.new(submission, envelope, verdict, time.time())
+        self.write(entry, submission.raw)
         return entry
 
     def write(self, entry: Quarantined, raw: bytes) -> None:
-        make_private_folder(self.folder)
-        with new_file(self.folder / entry.id, overwrite=True, is_state=True) as file:
-            file.writelines((json.dumps(asdict(entry)).encode(), b"\n", raw))
+        """Returns once the message is on disk."""
+        self.storage.write(entry.id, Stored(entry.heading, raw))
+        with (
+            suppress(FilterdError, OSError),
+            self._link.writing() as database,
+        ):  # a search catches up
+            self._index.put(database, {entry.id: entry})
 
-    def names(self, ids: Sequence[str] = ()) -> list[str]:
-        """The given IDs, which must exist, or else all, oldest first."""
-        if ids or not self.folder.exists():
-            return [self._existing(name).name for name in dict.fromkeys(ids)]
-        return sorted(path.name for path in self.folder.iterdir() if _ID.fullmatch(path.name))
+    def names(self, search: Search | None = None, ids: Sequence[str] = ()) -> list[str]:
+        """Of those that match, oldest first. Or of the given IDs, which must exist."""
+        self.share_files()
+        if ids:
+            found = self.storage.headings([name for name in ids if ID.fullmatch(name)])
+            if missing := [name for name in ids if name not in found]:
+                raise MissingError(missing[0], self.storage.place)
+        if not search:
+            return list(dict.fromkeys(ids)) or sorted(self.storage.names())
+        try:
+            matching = self._matching(search)
+        except DamagedError as error:
+            if self.is_shared:
+                raise
+            log.warning("%s; it is being rebuilt", error)
+            self._link.close()
+            for suffix in ("-wal", "-shm", ""):
+                Path(f"{self._link.path}{suffix}").unlink(missing_ok=True)
+            matching = self._matching(search)
+        return (
+            [name for name in dict.fromkeys(ids) if name in matching] if ids else sorted(matching)
+        )
 
     def entries(
-        self, on_error: Callable[[FilterdError], None], ids: Sequence[str] = ()
+        self, names: Sequence[str], on_error: Callable[[FilterdError], None]
     ) -> Iterator[Quarantined]:
         """One whose message is cut short is given, and reported too."""
-        for name in self.names(ids):
-            try:
-                with suppress(FileNotFoundError):
-                    with (self.folder / name).open("rb") as file:
-                        entry = _read_heading(self.folder / name, file)
-                        size = os.fstat(file.fileno()).st_size - file.tell()
-                    yield entry
-                    self.check_size(entry, size)
-            except (FilterdError, OSError) as error:
-                on_error(FilterdError(cause_of(error)))
+        for first in range(0, len(names), _AT_ONCE):
+            headings = self.storage.headings(some := names[first : first + _AT_ONCE])
+            for name in filter(headings.__contains__, some):
+                try:
+                    if isinstance(found := headings[name], OSError):
+                        raise found
+                    yield (entry := self.entry_in(name, found[0]))
+                    self.check_size(entry, found[1])
+                except (FilterdError, OSError) as error:
+                    on_error(FilterdError(cause_of(error)))
 
     @contextmanager
-    def open(self, name: str, may_be_cut: bool = False) -> Iterator[tuple[Quarantined, bytes]]:
-        """A message, locked so that two releases at once cannot deliver it twice."""
-        with self._locked(name) as file:
-            entry, raw = _read_heading(self.folder / name, file), file.read()
-            if not may_be_cut:
-                self.check_size(entry, len(raw))
-            yield entry, raw
+    def open(self, name: str) -> Iterator[Stored]:
+        """Locked, so that two releases at once cannot deliver it twice."""
+        if not ID.fullmatch(name):
+            raise MissingError(name, self.storage.place)
+        with self.storage.open(name) as stored:
+            yield stored
+
+    def entry_in(self, name: str, heading: bytes) -> Quarantined:
+        return Quarantined.from_heading(name, heading, f"{self.storage.place}/{name}")
 
     def check_size(self, entry: Quarantined, size: int) -> None:
         if size != entry.size:
-            path = self.folder / entry.id
-            raise DamagedError(f"{path} is damaged: it has {size} of {entry.size} bytes")
-
-    def remains(self, name: str) -> bytes:
-        """What follows the first line, for a file in which that is damaged."""
-        return self._existing(name).read_bytes().partition(b"\n")[2]
+            place = f"{self.storage.place}/{entry.id}"
+            raise DamagedError(f"{place} is damaged: it has {size} of {entry.size} bytes")
 
     def drop_recipients(self, entry: Quarantined, raw: bytes, rcpt_to: Collection[str]) -> None:
         """Inside `open`. The message goes with its last recipient."""
         left = tuple(to for to in entry.envelope.rcpt_to if to not in rcpt_to)
-        if not left:
+        if not left or entry.envelope.maildir:
             self.delete(entry.id)
         elif rcpt_to:
+            self._unindex(entry.id)
             self.write(replace(entry, envelope=replace(entry.envelope, rcpt_to=left)), raw)
 
     def delete(self, name: str) -> None:
-        self._existing(name).unlink()
-        sync_folder(self.folder)
+        """Inside `open`."""
+        self.storage.delete(name)
+        self._unindex(name)
 
-    def sweep(self) -> None:
-        """Remove what a crash left half written. No sender was told that it had been accepted."""
-        for path in self.folder.glob(f"{PARTIAL_PREFIX}*"):
-            with suppress(FileNotFoundError):
-                if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                    path.unlink()
+    def note_release(self, raw: bytes) -> None:
+        with self._link.writing() as database:
+            database.run("DELETE FROM releases WHERE time < ?", time.time() - _RELEASE_SECONDS)
+            database.run(
+                "INSERT INTO releases VALUES (?, ?)"
+                " ON CONFLICT (hash) DO UPDATE SET time = excluded.time",
+                *(sent_hash(raw), time.time()),
+            )
 
-    @contextmanager
-    def _locked(self, name: str) -> Iterator[IO[bytes]]:
-        with self._existing(name).open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if not os.path.samestat(os.fstat(file.fileno()), self._existing(name).stat()):
-                raise FilterdError(f"{name} has just been changed by another command: try again")
-            yield file
+    def was_released(self, raw: bytes) -> bool:
+        query = "SELECT 1 FROM releases WHERE hash = ? AND time >= ?"
+        with self._link.reading() as database:
+            since = time.time() - _RELEASE_SECONDS
+            return bool(database and database.run(query, sent_hash(raw), since))
 
-    def _existing(self, name: str) -> Path:
-        if not _ID.fullmatch(name) or not (self.folder / name).exists():
-            raise FilterdError(f"there is no message {name!r} in {self.folder}")
-        return self.folder / name
+    def share_files(self) -> None:
+        """Move what this host holds in files into the shared database, if there is one."""
+        for name in self.folder.names() if self.is_shared else ():
+            with suppress(MissingError), self.folder.open(name) as stored:
+                self.storage.write(name, stored)
+                self.folder.delete(name)
 
+    def update_index(self) -> None:
+        with self._link.writing() as database:
+            # In this order, since a message is stored before it is indexed.
+            indexed, stored = self._index.names(database, Search()), set(self.storage.names())
+            if gone := indexed - stored:
+                self._index.remove(database, gone)
+            new = sorted(stored - indexed)
+            for first in range(0, len(new), _AT_ONCE):
+                some = new[first : first + _AT_ONCE]
+                entries = {entry.id: entry for entry in self.entries(some, lambda _: None)}
+                self._index.put(database, dict.fromkeys(some) | entries)
 
-def _read_heading(path: Path, file: IO[bytes]) -> Quarantined:
-    try:
-        heading = json.loads(file.readline())
-        found = heading.get("format") if isinstance(heading, dict) else None
-        if isinstance(found, int) and found > FORMAT:
-            raise FormatError(path, found, FORMAT)
-        # The file's name is the ID, whatever the line says, so that no other file is touched.
-        return replace(build(Quarantined, heading), id=path.name)
-    except (ValueError, RecursionError, SchemaError) as error:
-        raise DamagedError(f"{path} is damaged: {error}") from error
+    def _matching(self, search: Search) -> set[str]:
+        self.update_index()
+        with self._link.writing() as database:
+            return self._index.names(database, search)
+
+    def _unindex(self, name: str) -> None:
+        with suppress(FilterdError, OSError), self._link.writing() as database:
+            self._index.remove(database, [name])

@@ -29,7 +29,8 @@ def pictured(text, image_format="PNG"):
 
 @pytest.mark.parametrize("image_format", ["PNG", "PDF"])
 def test_the_words_of_a_picture_or_scan_are_read(with_ocr, classifier, image_format):
-    ((verdict, evidence),) = classifier.explain([pictured(SPAM_TEXT, image_format)])
+    raws = [pictured(SPAM_TEXT, image_format)]
+    (verdict,), ((_, evidence),) = classifier.classify(raws), classifier.examine(raws)
     assert "widow of a late minister" in evidence.documents[-1].document.text
     assert any(test.startswith("PICTURE_TEXT_") for test in verdict.tests)
 
@@ -48,5 +49,5 @@ def test_doctor_tries_the_engine_and_misses_its_data(with_ocr, monkeypatch, tmp_
 
 def test_without_the_extra_no_words_are_read_and_doctor_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "tesserocr", None)
-    assert Classifier().explain([pictured(SPAM_TEXT)])[0][1].documents == []
+    assert Classifier().examine([pictured(SPAM_TEXT)])[0][1].documents == []
     assert "filterd[ocr]" in next(check_ocr(Config())).advice

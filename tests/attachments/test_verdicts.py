@@ -17,6 +17,7 @@ from tests.attachments.test_formats import encrypted_zip
 from tests.fuzz.targets import attachments as fuzz_target
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, ham, message, spam
 from tests.support.processes import filterd
+from tests.support.state import learn
 
 CASES = Path(__file__).with_name("cases")
 PHISHING = sorted(set(CASES.iterdir()) - {CASES / "script-in-zip.eml"})
@@ -94,7 +95,7 @@ def test_a_verdict_does_not_depend_on_the_batch(classifier):
 def test_a_key_tells_documents_apart_and_ignores_a_signature(classifier):
     signature = b"-----BEGIN PGP SIGNATURE-----\n\niQEz\n-----END PGP SIGNATURE-----\n"
     raws = [noted(), noted(signature), noted(make.pdf("Bill 1")), noted(make.pdf("Bill 2"))]
-    plain, signed, *others = (it.example.key for it in classifier.lessons(raws, "ham"))
+    plain, signed, *others = (it.key for it in classifier.lessons(raws, "ham"))
     assert (signed, len({plain, *others})) == (plain, 3)
 
 
@@ -102,7 +103,7 @@ def test_learning_follows_a_document_to_another_note_and_sender(tmp_path):
     classifier, attach = Classifier(Config(state_dir=tmp_path)), [("a", make.pdf(SPAM_TEXT))]
     later = message("For you.", "Hello", attach=attach, From="Cy <cy@example.com>")
     (before,) = classifier.classify([later])
-    classifier.learn(classifier.lessons([message(attach=attach)], "ham"))
+    learn(classifier, "ham", message(attach=attach))
     assert classifier.classify([later])[0].points < before.points - 3
 
 

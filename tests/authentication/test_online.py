@@ -101,14 +101,14 @@ def test_scoring_does_not_wait_for_the_answers(dns, tmp_path):
     log = tmp_path / "scored"
 
     class Noting(Classifier):
-        def explain(self, messages, **options):
+        def examine(self, messages, *options):
             with log.open("a") as file:
                 file.writelines(
                     f"{it.authentication.proved}\n"
                     for it in messages
                     if getattr(it, "authentication", None)
                 )
-            return super().explain(messages, **options)
+            return super().examine(messages, *options)
 
     def revive():
         wait_until(lambda: log.exists() and log.read_text())

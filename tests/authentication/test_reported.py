@@ -146,8 +146,8 @@ def test_no_header_that_a_sender_can_write_gains_a_pass(forged, has_policy):
         (site(), mail(real + BORDER + forged)),
         (site(trusted_authserv_ids=()), mail(BORDER + forged)),
     ):
-        ((verdict, evidence),) = classifier.explain([submission])
-        assert (evidence.identity.proved, evidence.identity.signers) == (None, frozenset())
+        (verdict,) = classifier.classify([submission])
+        assert (verdict.identity.proved, verdict.identity.signers) == (None, frozenset())
         assert "ALLOWED" not in verdict.tests
 
 

@@ -11,6 +11,7 @@ from filterd.config import Config, Learning
 from filterd.errors import FilterdError
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, ham, mbox, message, spam
 from tests.support.processes import FILTERD, filterd, scan_rows, wait_until
+from tests.support.state import learn, points
 
 PITCH = (
     "I had a look at the allotment society's minutes and wondered whether the committee would "
@@ -27,32 +28,24 @@ def learner(tmp_path):
     return Classifier(Config(state_dir=tmp_path / "state"))
 
 
-def teach(learner, label, *raws):
-    return learner.learn(learner.lessons(raws, label))
-
-
-def points(learner, raw):
-    return learner.classify([raw])[0].points
-
-
 def test_one_correction_catches_the_next_of_its_kind(learner):
     assert points(learner, campaign("Friday")) < 5
-    teach(learner, "spam", campaign("Monday"))
+    learn(learner, "spam", campaign("Monday"))
     assert points(learner, campaign("Friday")) > 5
     assert points(learner, ham()) < 5
 
 
 def test_twice_counts_once_a_correction_replaces_and_forgetting_undoes(learner):
-    teach(learner, "ham", ham())
+    learn(learner, "ham", ham())
     before = points(learner, campaign("Friday"))
-    teach(learner, "spam", campaign("Monday"))
+    learn(learner, "spam", campaign("Monday"))
     once = points(learner, campaign("Friday"))
     copy = b"X-Spam-Flag: NO\nReceived: by x\n" + campaign("Monday").replace(b"\r\n", b"\n")
-    assert teach(learner, "spam", copy) == {"known": 1}
+    assert learn(learner, "spam", copy) == {"known": 1}
     assert points(learner, campaign("Friday")) == once
-    assert teach(learner, "ham", copy) == {"corrected": 1}
+    assert learn(learner, "ham", copy) == {"corrected": 1}
     assert points(learner, campaign("Friday")) < before
-    assert learner.forget(learner.lessons([copy], "ham")) == {"forgotten": 1}
+    assert learn(learner, None, copy) == {"forgotten": 1}
     assert points(learner, campaign("Friday")) == pytest.approx(before, abs=0.2)
 
 
@@ -60,7 +53,7 @@ def test_teaching_only_spam_leaves_ham_alone(learner):
     notes = [message(text) for text in (HAM_TEXT, "Lunch at one?", "The invoice is attached.")]
     before = [points(learner, note) for note in notes]
     words = SPAM_TEXT.split()
-    teach(
+    learn(
         learner,
         "spam",
         *(message(" ".join(words[n:]), From=f"x@{n}.example.net") for n in range(40)),
@@ -98,10 +91,11 @@ def test_state_is_private_and_seen_by_a_running_classifier(learner, tmp_path):
     filterd("learn", "--spam", "-", "--state-dir", tmp_path / "state", stdin=campaign("Monday"))
     wait_until(lambda: points(learner, campaign("Friday")) > 5, 3)
     modes = [
-        path.stat().st_mode & 0o777 for path in (tmp_path / "state", learner.learned.site.path)
+        path.stat().st_mode & 0o777
+        for path in (tmp_path / "state", learner.learned.recall.link.path)
     ]
     assert modes == [0o700, 0o600]
-    assert b"tumblers" not in learner.learned.site.path.read_bytes()
+    assert b"tumblers" not in learner.learned.recall.link.path.read_bytes()
 
 
 def test_concurrent_and_killed_writers_lose_nothing_that_was_taught(tmp_path):
@@ -119,18 +113,20 @@ def test_concurrent_and_killed_writers_lose_nothing_that_was_taught(tmp_path):
 
 def test_a_flood_of_spam_stays_within_the_bound_and_keeps_the_ham(learner):
     small = Classifier(replace(learner.config, learning=Learning(max_messages=10)))
-    teach(small, "ham", ham())
-    teach(small, "spam", *map(spam, range(50)))
-    assert teach(small, "ham", ham()) == {"known": 1}
-    assert small.forget(small.lessons(list(map(spam, range(50))), "spam"))["forgotten"] == 9
+    learn(small, "ham", ham())
+    learn(small, "spam", *map(spam, range(50)))
+    assert learn(small, "ham", ham()) == {"known": 1}
+    assert learn(small, None, *map(spam, range(50)))["forgotten"] == 9
 
 
 def test_newer_or_damaged_state_is_refused_and_left_alone(learner):
-    teach(learner, "ham", ham())
-    sqlite3.connect(learner.learned.site.path).execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(FilterdError, match="has format 2"):
-        teach(learner, "ham", ham(1))
-    learner.learned.site.path.write_bytes(b"not a database" * 99)
+    learn(learner, "ham", ham())
+    sqlite3.connect(learner.learned.recall.link.path).execute(
+        "PRAGMA user_version = 3"
+    ).connection.close()
+    with pytest.raises(FilterdError, match="has format 3"):
+        learn(learner, "ham", ham(1))
+    learner.learned.recall.link.path.write_bytes(b"not a database" * 99)
     with pytest.raises(FilterdError, match="not a database"):
-        teach(learner, "ham", ham())
-    assert learner.learned.site.path.read_bytes() == b"not a database" * 99
+        learn(learner, "ham", ham())
+    assert learner.learned.recall.link.path.read_bytes() == b"not a database" * 99

@@ -4,7 +4,6 @@ from filterd.config import Config
 from filterd.doctor import model
 from filterd.doctor.findings import Level
 from filterd.errors import FilterdError
-from filterd.state.lessons import FILE_NAME
 
 
 def levels(**settings):
@@ -38,7 +37,7 @@ def test_a_folder_that_is_no_model(tmp_path):
 
 
 def test_damaged_learned_state_is_not_blamed_on_the_model(tmp_path):
-    (tmp_path / FILE_NAME).write_bytes(b"not a database" * 100)
+    (tmp_path / "learned.sqlite").write_bytes(b"not a database" * 100)
     assert levels(state_dir=tmp_path, device="cpu")[0] == ("model", Level.OK)
 
 

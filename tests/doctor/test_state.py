@@ -9,12 +9,11 @@ from filterd.config import Actions, Config
 from filterd.doctor.findings import Level
 from filterd.doctor.state import check_state
 from filterd.state.ledger import Ledger
-from filterd.state.lessons import FILE_NAME, maildir_state
-from filterd.state.quarantine import Quarantine
-from filterd.submission import Envelope
+from filterd.submission import Envelope, Submission
 from tests.doctor.users import unprivileged
 from tests.report.verdicts import entry
 from tests.support.mail import spam
+from tests.support.state import learn, quarantine_in
 
 
 def findings(folder, **settings):
@@ -28,13 +27,14 @@ def troubles(folder, **settings):
 
 
 def learn_one(folder):
-    learner = Classifier(Config(state_dir=folder))
-    learner.learn(learner.lessons([spam()], "spam"))
+    learn(Classifier(Config(state_dir=folder)), "spam", spam())
 
 
 def hold(folder):
-    quarantine = Quarantine(folder)
-    return quarantine.folder / quarantine.add(spam(), Envelope(), entry(9)[1]).id
+    with quarantine_in(folder) as quarantine:
+        return (
+            folder / "quarantine" / quarantine.add(Submission(spam()), Envelope(), entry(9)[1]).id
+        )
 
 
 def test_a_missing_folder_is_fine_and_is_not_made(tmp_path):
@@ -86,7 +86,7 @@ def test_healthy_state_is_left_as_it_was(tmp_path):
 @pytest.mark.parametrize("offset", [0, 4096], ids=["heading", "examples"])
 def test_damaged_learned_state(tmp_path, offset):
     learn_one(tmp_path)
-    with (tmp_path / FILE_NAME).open("r+b") as file:
+    with (tmp_path / "learned.sqlite").open("r+b") as file:
         file.seek(offset)
         file.write(b"\xff" * 4096)
     assert troubles(tmp_path) == [(Level.FAULT, "learned")]
@@ -110,10 +110,10 @@ def test_mail_held_past_its_time(tmp_path):
     assert findings(tmp_path)[-1].text == "1 message quarantined for more than 30 days"
 
 
-def test_a_maildirs_own_learned_state_is_checked(tmp_path):
-    folder = maildir_state(tmp_path, "/home/ann/Maildir")
+def test_a_maildirs_own_learned_state_of_format_1_is_checked(tmp_path):
+    folder = tmp_path / "maildirs/home/ann/Maildir"
     folder.mkdir(parents=True)
-    (folder / FILE_NAME).write_bytes(b"not a database" * 100)
+    (folder / "learned.sqlite").write_bytes(b"not a database" * 100)
     assert troubles(tmp_path) == [(Level.FAULT, "learned")]
 
 

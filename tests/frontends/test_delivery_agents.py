@@ -8,10 +8,10 @@ from itertools import product
 
 import pytest
 
-from filterd.state.quarantine import Quarantine
 from tests.support.lab import Dovecot, program, snippet
 from tests.support.mail import gtube, ham, mbox
 from tests.support.processes import FILTERD
+from tests.support.state import quarantined
 
 
 class Home:
@@ -99,7 +99,7 @@ def test_procmail_does_not_deliver_what_is_held(home):
     assert [procmail(home, raw, "--quarantine-for") for raw in (gtube(), ham())] == [0, 0]
     (delivered,) = home.delivered()
     assert unix(ham()) in delivered
-    assert len(list(Quarantine(home.folder).entries(pytest.fail))) == 1
+    assert len(quarantined(home.folder)) == 1
 
 
 def test_getmail_tags_what_it_fetches_and_after_a_failure_leaves_it(home):

@@ -6,7 +6,6 @@ import time
 import pytest
 
 from filterd.frontends.milter.session import IDLE_PERIODS_FOR_SENDER
-from filterd.state.quarantine import Quarantine
 from filterd.submission import Envelope
 from tests.frontends.clients import (
     EVERY_OPTION,
@@ -19,6 +18,7 @@ from tests.frontends.clients import (
 )
 from tests.support.mail import gtube, ham, message
 from tests.support.processes import filterd, is_listening, wait_until
+from tests.support.state import held_bytes, quarantined
 
 IDLE = 0.5
 LIMITS = {"message_bytes": 100_000, "buffered_bytes": 150_000, "idle_seconds": IDLE}
@@ -67,12 +67,10 @@ def test_a_held_message_is_the_one_that_was_sent(changing, options):
     changing.change(actions={"quarantine_points": 100})
     raw = b"X-Folded: a\r\n\tb\r\nX-Bytes: \xff\r\n" + gtube() + b"line\r\n" * 12_000
     assert send(changing, raw, options) == ([], b"d")
-    quarantine = Quarantine(changing.state)
-    (held,) = quarantine.entries(pytest.fail)
-    with quarantine.open(held.id) as (_, stored):
-        assert stored == raw
+    (held,) = quarantined(changing.state)
+    assert held_bytes(changing.state) == [raw]
     assert held.envelope == Envelope("<ann@example.org> BODY=8BITMIME", ("<bob@example.test>",))
-    quarantine.delete(held.id)
+    (changing.state / "quarantine" / held.id).unlink()
 
 
 def test_a_message_that_cannot_be_held_is_deferred(changing):

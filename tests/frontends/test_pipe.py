@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 from filterd.mail.splice import with_verdict_headers
-from filterd.state.quarantine import Quarantine
 from filterd.verdict import verdict_headers
 from tests.support.mail import gtube, ham, mbox
 from tests.support.processes import FILTERD, filterd, wait_until
@@ -92,7 +91,7 @@ def test_nothing_is_held_unless_the_caller_asks(config, tmp_path):
     actions = {"subject_prefix": "[SPAM]", "quarantine_points": 5, "reject_points": 6}
     done = filterd("pipe", *config(actions=actions), "--state-dir", tmp_path, stdin=gtube())
     assert done.stdout.endswith(gtube().replace(b"Subject: ", b"Subject: [SPAM] "))
-    assert not Quarantine(tmp_path).folder.exists()
+    assert not (tmp_path / "quarantine").exists()
 
 
 def test_held_mail_is_released_to_the_maildir(config, tmp_path):

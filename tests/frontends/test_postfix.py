@@ -7,11 +7,11 @@ import smtplib
 import pytest
 import yaml
 
-from filterd.state.quarantine import Quarantine
 from tests.frontends.clients import Server
 from tests.support.lab import Dovecot, Postfix, snippet
 from tests.support.mail import gtube, ham, message, spam
 from tests.support.processes import Daemon, filterd, free_port, wait_until
+from tests.support.state import quarantined
 
 VERDICT = re.compile(rb"^X-Spam-(?:Flag|Score|Level|Status):.*(?:\n\t.*)*\n", re.M | re.I)
 # Postfix would add a Date and a Message-ID to mail from loopback, as it does to no stranger's.
@@ -91,7 +91,7 @@ def test_rejecting_quarantining_and_releasing(changing):
     with pytest.raises(smtplib.SMTPDataError, match=r"550, b'5\.7\.1"):
         site.send("held", gtube())
     site.send("held", spam(7))
-    (held,) = Quarantine(site.milter.state).entries(pytest.fail)
+    (held,) = quarantined(site.milter.state)
     assert held.envelope.recipients == ["held@example.test"]
     (queue_id,) = re.findall(r'quarantined .* queue_id="(\w+)"', site.milter.log)
     wait_until(lambda: f"{queue_id}: milter-discard" in site.postfix.log_file.read_text())

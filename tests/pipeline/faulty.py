@@ -12,8 +12,9 @@ from pathlib import Path
 from filterd import classifier
 from filterd.cli.main import main
 from filterd.mail.limits import Depth
+from filterd.state.learned.learner import Learner
 
-read_message, learn = classifier.read_message, classifier.Classifier.learn
+read_message, learn = classifier.read_message, Learner.learn
 
 
 def allocate():
@@ -47,5 +48,5 @@ def learn_slowly(*arguments, **options):
 
 
 if __name__ == "__main__":
-    classifier.read_message, classifier.Classifier.learn = read_with_faults, learn_slowly
+    classifier.read_message, Learner.learn = read_with_faults, learn_slowly
     main()

@@ -130,7 +130,8 @@ def test_large_honest_pictures_are_within_the_budget():
 
 @pytest.mark.parametrize("depth", [Depth.NO_ATTACHMENTS, Depth.PLAIN_TEXT, Depth.HEADERS])
 def test_reading_less_deeply_convicts_no_plain_note_and_misses_no_gtube(classifier, depth):
-    verdicts = classifier.classify([ham(), message(html=f"<p>{HAM_TEXT}"), gtube()], depth=depth)
+    raws = [ham(), message(html=f"<p>{HAM_TEXT}"), gtube()]
+    verdicts = [it.verdict for it in classifier.assess(raws, depth=depth)]
     assert [verdict.label for verdict in verdicts] == ["ham", "ham", "spam"]
 
 

@@ -129,9 +129,9 @@ def changing(statement):
 def flipping(offset, bit):
     def damage(path):
         with closing(sqlite3.connect(path)) as database, database:
-            weights = bytearray(database.execute("SELECT weights FROM model").fetchone()[0])
+            weights = bytearray(database.execute("SELECT change FROM weights").fetchone()[0])
             weights[offset] ^= bit
-            database.execute("UPDATE model SET weights = ?", (bytes(weights),))
+            database.execute("UPDATE weights SET change = ?", (bytes(weights),))
 
     return damage
 
@@ -140,10 +140,10 @@ DAMAGE = {
     "no database": overwrite,
     "a feature": flipping(3, 0x40),
     "an exponent": flipping(-1, 0x40),
-    "no weights": changing("DELETE FROM model"),
-    "text for weights": changing("UPDATE model SET weights = 'abc'"),
-    "no table": changing("DROP TABLE model"),
-    "a newer format": changing("PRAGMA user_version = 2"),
+    "no weights": changing("DELETE FROM weights"),
+    "text for weights": changing("UPDATE weights SET change = 'abc'"),
+    "no table": changing("DROP TABLE weights"),
+    "a newer format": changing("PRAGMA user_version = 3"),
 }
 
 

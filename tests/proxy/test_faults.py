@@ -12,11 +12,10 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from filterd.mailboxes.sources import fail
-from filterd.state.quarantine import Quarantine
 from tests.proxy.peers import Client, running_proxy
 from tests.support.lab import program
 from tests.support.mail import ham, spam
+from tests.support.state import held_bytes
 
 MESSAGES = 10_000 if os.environ.get("FILTERD_FULL_SIZE") else 1000
 SENDERS = 16
@@ -65,10 +64,7 @@ def test_no_accepted_message_is_lost(tmp_path, small_disk, sink):
                 rng.choice(psutil.Process(proxy.process.pid).children()).kill()
         list(sending)
 
-    store, found = Quarantine(small_disk), {received.original for received in sink.received}
-    for entry in store.entries(fail):
-        with store.open(entry.id) as (_, raw):
-            found.add(raw)
+    found = {received.original for received in sink.received} | set(held_bytes(small_disk))
     accepted = {raw for raw, reply in replies.items() if reply.startswith(b"250")}
     kinds = Counter(reply[:9] for reply in replies.values())
     print(len(accepted), "accepted;", kinds)

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from filterd.state.quarantine import Quarantine
-from filterd.submission import Envelope
+from filterd.submission import Envelope, Submission
 from tests.proxy.peers import Client, running_proxy
 from tests.support.mail import gtube, ham, spam
 from tests.support.processes import filterd, scan_rows
+from tests.support.state import quarantine_in, quarantined
 
 BOTH = (b"bob@example.test", b"cat@example.test")
 
@@ -58,7 +58,9 @@ def test_release_keeps_it_for_whoever_was_refused_and_teaches(proxy, sink):
         ([b"RCPT TO:<%b>" % recipient], spam()) for recipient in BOTH
     ]
     assert b"X-Spam-Status: No," in sink.received[0].raw
-    assert scan_rows("-", *proxy.options, stdin=spam())[0]["verdict"] == "ham"
+    for user, verdict in (("bob", "ham"), ("cat", "ham"), ("dan", "spam")):
+        options = ("--user", f"{user}@example.test", *proxy.options)
+        assert scan_rows("-", *options, stdin=spam())[0]["verdict"] == verdict
 
 
 def test_filters_delete_and_expire(proxy):
@@ -103,8 +105,9 @@ def test_a_value_that_means_nothing_selects_nothing(stored, arguments):
 
 @pytest.fixture
 def stored(tmp_path, classifier):
-    store, envelope = Quarantine(tmp_path), Envelope("<>", ("<bob@example.test>",))
-    return store.folder / store.add(spam(), envelope, *classifier.classify([spam()])).id
+    envelope, (verdict,) = Envelope("<>", ("<bob@example.test>",)), classifier.classify([spam()])
+    with quarantine_in(tmp_path) as store:
+        return store.folder.path / store.add(Submission(spam()), envelope, verdict).id
 
 
 @pytest.mark.parametrize("end", [-30, 30, 0], ids=["message", "heading", "empty"])
@@ -122,7 +125,7 @@ def test_a_file_that_was_cut_short_can_be_shown_and_deleted(stored, end, removal
 
 def test_a_newer_format_or_a_file_whose_owner_is_unknown_is_not_deleted(stored):
     options = ("--state-dir", stored.parent.parent)
-    stored.write_bytes(stored.read_bytes().replace(b'"format": 1', b'"format": 2'))
+    stored.write_bytes(stored.read_bytes().replace(b'"format": 2', b'"format": 3'))
     filterd("quarantine", "expire", "--days=0", *options, status=1)
     stored.write_bytes(b"junk")
     filterd("quarantine", "delete", "--recipient=bob@example.test", *options, status=1)
@@ -139,16 +142,17 @@ def test_the_wrong_state_directory_is_not_an_empty_quarantine(proxy, tmp_path):
 
 
 def test_only_a_null_envelope_sender_is_a_bounce(stored, classifier):
-    store, (verdict,) = Quarantine(stored.parent.parent), classifier.classify([b"Subject: x\n\n"])
+    (verdict,) = classifier.classify([b"Subject: x\n\n"])
     others = [Envelope(maildir="/mail/bob"), Envelope("<ann@example.org>", ("<b@example.test>",))]
-    kept = sorted(store.add(spam(), envelope, verdict).id for envelope in others)
+    with quarantine_in(stored.parent.parent) as store:
+        kept = sorted(store.add(Submission(spam()), it, verdict).id for it in others)
     filterd("quarantine", "delete", "--sender=<>", "--state-dir", stored.parent.parent)
-    assert store.names() == kept
+    assert [entry.id for entry in quarantined(stored.parent.parent)] == kept
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
-    [(b'"arrived": ', b'"arrived": 9999'), (b'"format": 1', b'"format": 0'), (b"Ref 0", b"")],
+    [(b'"arrived": ', b'"arrived": 9999'), (b'"format": 2', b'"format": 0'), (b"Ref 0", b"")],
 )
 def test_any_damage_is_named_by_list_and_does_not_outlast_expiry(stored, old, new):
     options = ("--state-dir", stored.parent.parent)
@@ -157,3 +161,26 @@ def test_any_damage_is_named_by_list_and_does_not_outlast_expiry(stored, old, ne
     done = filterd("quarantine", "list", *options, status=1)
     assert f"{stored} is damaged".encode() in done.stderr and b"29990101" in done.stdout
     assert filterd("quarantine", "expire", "--days=0", *options).stdout == b"1 deleted\n"
+
+
+def test_a_user_s_mail_is_found_under_all_their_addresses(proxy):
+    proxy.configure({"aliases": {"bob@example.test": ["robert@example.test"]}})
+    for to in (b"bob+shop@example.test", b"Robert+x@example.test", b"bob@example.org"):
+        Client(proxy.port).send(spam(), [to])
+    assert len(listed(proxy, "--recipient=bob@example.test")) == 2
+    assert len(listed(proxy, "--recipient=bob+shop@example.test")) == 1
+    assert len(listed(proxy, "--recipient=example.test")) == 2
+
+
+def test_pages_follow_each_other_and_a_lost_index_is_rebuilt(proxy):
+    for number in range(5):
+        Client(proxy.port).send(spam(number))
+    everything = listed(proxy)
+    proxy.stop()
+    for path in proxy.state.glob("quarantine.sqlite*"):
+        path.write_bytes(b"damaged " * 999)
+    for order in ((), ("--newest-first",)):
+        options = (*order, "--limit=3", "--recipient=bob@example.test")
+        first = listed(proxy, *options)
+        pages = first + listed(proxy, *options, "--after", first[-1]["id"])
+        assert pages == everything[:: -1 if order else 1]

@@ -15,7 +15,7 @@ TRICKS = html_tricks([HAM_TEXT * 20])
 
 @pytest.mark.parametrize("name", [name for name in TRICKS if "padding" in name])
 def test_no_padding_lowers_the_score_of_the_wording(classifier, name):
-    plain, padded = classifier.explain([spam(), TRICKS[name](spam(), random.Random(0))])
+    plain, padded = classifier.examine([spam(), TRICKS[name](spam(), random.Random(0))])
     assert padded[1].text_log_odds > plain[1].text_log_odds - 0.01
 
 

@@ -32,7 +32,7 @@ def assert_keras_and_onnx_agree(directory):
     bundle, raws = Bundle(directory), [stored.raw for stored in Sources([SAMPLE])]
     texts = [network_text(read_message(raw)) for raw in raws]
     keras_text = text_log_odds(networks.load_network(bundle, "text"), text_encoder(bundle), texts)
-    explained = Classifier(Config(model=directory)).explain(raws)
+    explained = Classifier(Config(model=directory)).examine(raws)
     onnx_text = [found.text_log_odds for _, found in explained]
     assert keras_text == pytest.approx(onnx_text, abs=1e-3)
     side = bundle.manifest.image.side

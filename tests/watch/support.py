@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +17,7 @@ from filterd.mailboxes.maildir_names import FileName
 from filterd.pipeline import Pipeline
 from filterd.policy import GTUBE
 from filterd.release import release
-from filterd.state.lessons import LearnedState, LearnedStates, maildir_state
+from filterd.state.learned import Learned
 from tests.support.mail import HAM_TEXT, message
 
 NOBODY = 65534
@@ -79,16 +78,11 @@ def snapshot(folder):
     }
 
 
-def taught(state, root):
-    """The signs of what a maildir's learner holds: 1 is spam, -1 is ham."""
-    path = LearnedState(maildir_state(state, str(root))).path
-    if not path.exists():
-        return []
-    with closing(sqlite3.connect(path)) as database:
-        if not database.execute("PRAGMA user_version").fetchone()[0]:
-            return []
-        query = "SELECT sign FROM examples WHERE margin > 0 ORDER BY sign"
-        return [sign for (sign,) in database.execute(query)]
+def taught(state):
+    """The signs of the lessons that users have: 1 is spam, -1 is ham."""
+    with closing(Learned(Config(state_dir=state))) as learned, learned.reading() as database:
+        rows = database.run("SELECT label FROM lessons WHERE owner <> ''") if database else []
+    return sorted(1 if label == "spam" else -1 for (label,) in rows)
 
 
 class Site:
@@ -99,14 +93,14 @@ class Site:
         self.junk = self.inbox / ".Junk"
         self.classifier = classifier
         classifier.config = Config(state_dir=self.state)
-        classifier.learned = LearnedStates(self.state)
+        classifier.learned = Learned(classifier.config)
 
     def folder(self, name):
         return make_folder(self.inbox / name)
 
     @property
     def taught(self):
-        return taught(self.state, self.inbox)
+        return taught(self.state)
 
     def run(self, *maildirs, dry_run=False, existing=False, **watch):
         """The outcome for each message that was judged."""
@@ -131,6 +125,8 @@ class Site:
     def release(self, name):
         pipeline = Pipeline(self.classifier)
         try:
-            return asyncio.run(release(pipeline.config, name, pipeline=pipeline))
+            return asyncio.run(
+                release(pipeline.quarantine, pipeline.config, name, pipeline=pipeline)
+            )
         finally:
             pipeline.pool.close()

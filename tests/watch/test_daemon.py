@@ -18,10 +18,10 @@ import pytest
 
 from filterd.frontends.watch.events import PortableEvents
 from filterd.state.ledger import State
-from filterd.state.quarantine import Quarantine
 from tests.support.lab import program
 from tests.support.mail import ham
 from tests.support.processes import FILTERD, Daemon, filterd, free_port, wait_until
+from tests.support.state import held_bytes, quarantined
 from tests.watch.support import (
     campaign,
     contents,
@@ -92,12 +92,12 @@ def test_serve_finds_new_maildirs_reloads_and_releases(tmp_path):
         wait_until(lambda: "watching 0" in daemon.log)
         deliver(make_folder(inbox), junk(2))
         wait_until(lambda: "quarantined" in daemon.log)
-        (held,) = Quarantine(daemon.state).entries(pytest.fail)
+        (held,) = quarantined(daemon.state)
         filterd("quarantine", "release", held.id, *daemon.options)
         marker = deliver(inbox, ham())
         wait_until(lambda: marker.name in daemon.log)
         assert contents(inbox) == sorted([ham(), junk(2)])
-        assert taught(daemon.state, inbox) == [-1]
+        assert taught(daemon.state) == [-1]
 
 
 def test_once_does_all_it_can_and_reports_the_rest(tmp_path):
@@ -142,17 +142,14 @@ def test_a_burst_with_kills_loses_and_doubles_nothing(tmp_path, action):
         filterd("watch", inbox, "--action", action, "--once", *daemon.options)  # both at work
         assert daemon.stop() == 0
 
-    quarantine, held = Quarantine(daemon.state), []
-    for entry in quarantine.entries(pytest.fail):
-        with quarantine.open(entry.id) as (_, raw):
-            held.append(raw)
+    held = held_bytes(daemon.state)
     kept = [raw for raw in contents(inbox) if not raw.startswith(b"X-Spam")]
     tagged = [raw[raw.index(b"From:") :] for raw in contents(inbox) if raw.startswith(b"X-Spam")]
     caught = {"move": contents(inbox / ".Junk"), "tag": tagged, "quarantine": held}
     assert kept == sorted(raws[::2])
     assert sorted(caught.pop(action)) == sorted(raws[1::2])
     assert not any(caught.values())
-    assert taught(daemon.state, inbox) == []
+    assert taught(daemon.state) == []
     with closing(sqlite3.connect(daemon.state / "watch/ledger.sqlite")) as ledger:
         query = "SELECT count(*) FROM files WHERE state = ? AND departed IS NULL"
         assert ledger.execute(query, [State.KEPT]).fetchone() == (len(files(inbox)),)

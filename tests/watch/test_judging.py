@@ -9,9 +9,9 @@ from filterd.classifier import Classifier
 from filterd.errors import FilterdError
 from filterd.mailboxes.maildir import Maildir
 from filterd.state.ledger import Ledger
-from filterd.state.quarantine import Quarantine
 from tests.mailboxes.packing import COMPRESSORS
 from tests.support.mail import ham, spam
+from tests.support.state import quarantine_in, quarantined
 from tests.watch.support import (
     NOBODY,
     contents,
@@ -40,7 +40,7 @@ def traits(file):
 
 
 def held_messages(site):
-    return list(Quarantine(site.state).entries(pytest.fail))
+    return quarantined(site.state)
 
 
 def test_spam_moves_unchanged_to_a_new_subscribed_folder(site):
@@ -165,7 +165,8 @@ def test_quarantine_and_release(site):
     assert files(site.inbox) == []
     (held,) = held_messages(site)
     site.release(held.id)
-    Quarantine(site.state).write(held, junk())  # as after a crash just before it was deleted
+    with quarantine_in(site.state) as quarantine:
+        quarantine.write(held, junk())  # as after a crash just before it was deleted
     assert site.release(held.id) == ([str(site.inbox)], {})
     assert site.run(action="quarantine", existing=True) == []
     assert contents(site.inbox) == [junk()]
@@ -229,7 +230,7 @@ def test_a_dry_run_changes_nothing(site, tmp_path, action):
 
 
 def test_a_message_that_cannot_be_scored_stays_and_holds_up_no_other(site, monkeypatch):
-    verdict_on = Classifier._verdict
+    verdict_on = Classifier.assessment
 
     def failing(classifier, submission, *rest):
         if submission.raw == junk(1):
@@ -239,7 +240,7 @@ def test_a_message_that_cannot_be_scored_stays_and_holds_up_no_other(site, monke
     deliver(site.inbox, junk(1))
     deliver(site.inbox, junk(2))
     with monkeypatch.context() as patch:
-        patch.setattr(Classifier, "_verdict", failing)
+        patch.setattr(Classifier, "assessment", failing)
         assert [site.run() for _ in range(4)] == [["moved"], [], [], []]
     assert "not scored yet: it crashed" in site.problems.pop()
     assert site.run() == ["moved"]

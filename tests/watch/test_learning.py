@@ -1,16 +1,15 @@
 """What filing teaches, and what it must not."""
 
 import os
-import shutil
 import time
 
 import pytest
 
 from filterd.frontends.watch import filing
 from filterd.state.ledger import Records
-from filterd.state.lessons import maildir_state
 from tests.support.mail import ham, spam
 from tests.support.processes import filterd
+from tests.support.state import learn
 from tests.watch.support import (
     campaign,
     contents,
@@ -190,7 +189,7 @@ def test_one_user_cannot_spoil_anothers_filter(site, tmp_path):
 
 
 def test_shared_lessons_apply_until_a_user_overrules_them(site):
-    site.classifier.learn(site.classifier.lessons([campaign(1)], "spam"))
+    learn(site.classifier, "spam", campaign(1))
     refile(catch(site, campaign(2)), site.inbox)
     deliver(site.inbox, campaign(3))
     assert site.run() == ["kept"]
@@ -206,10 +205,8 @@ def test_a_maildir_can_start_from_its_folders(site):
 
 def test_a_lesson_waits_for_a_damaged_learner_and_the_rescue_stands(site):
     refile(catch(site, junk()), site.inbox)
-    directory = maildir_state(site.state, str(site.inbox))
-    directory.mkdir(parents=True)
-    (directory / "learned.sqlite").write_text("damaged " * 100)
+    (site.state / "learned.sqlite").write_text("damaged " * 100)
     assert site.run() == []
     assert "not a database" in site.problems.pop()
-    shutil.rmtree(directory)
+    (site.state / "learned.sqlite").unlink()
     assert (site.run(), site.taught) == ([], [-1])

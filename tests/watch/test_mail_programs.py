@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from filterd.state.quarantine import Quarantine
 from tests.support.lab import Dovecot, program, snippet
 from tests.support.mail import ham
 from tests.support.processes import Daemon, filterd, wait_until
+from tests.support.state import quarantined
 from tests.watch.support import campaign, files, junk, taught
 
 CONTROL = "mail_location = maildir:~/Maildir:CONTROL=~/control"
@@ -106,7 +106,6 @@ def idling(dovecot):
 
 def test_a_client_idles_moves_and_rescues(dovecot, tmp_path):
     send(dovecot, ham(0))
-    inbox = dovecot.maildir("bob")
     with Daemon(tmp_path, "watch", f"{dovecot.homes}/*/Maildir") as daemon, log_in(dovecot) as user:
         with idling(dovecot):
             send(dovecot, *(make(n) for n in range(1, 21) for make in (ham, junk)), campaign(1))
@@ -114,11 +113,11 @@ def test_a_client_idles_moves_and_rescues(dovecot, tmp_path):
             assert b'"." Junk' in b"".join(succeed(user.lsub()))
 
             move(user, "junk-1", "Junk", "INBOX")
-            wait_until(lambda: taught(daemon.state, inbox) == [-1])
+            wait_until(lambda: taught(daemon.state) == [-1])
             succeed(user.create("Trash"))
             move(user, "junk-2", "Junk", "Trash")
             move(user, "minutes-1", "INBOX", "Junk")
-            wait_until(lambda: taught(daemon.state, inbox) == [-1, 1])
+            wait_until(lambda: taught(daemon.state) == [-1, 1])
             send(dovecot, campaign(2))
             wait_until(lambda: daemon.log.count("outcome=moved") == 21)
 
@@ -127,7 +126,7 @@ def test_a_client_idles_moves_and_rescues(dovecot, tmp_path):
             succeed(user.create("Archive"))
             succeed(user.uid("COPY", uid, "Archive"))
             succeed(user.uid("STORE", uid, "+FLAGS", r"(\Deleted)"))
-            wait_until(lambda: taught(daemon.state, inbox) == [-1, -1, 1])
+            wait_until(lambda: taught(daemon.state) == [-1, -1, 1])
             succeed(user.expunge())
 
             daemon.stop()
@@ -143,7 +142,7 @@ def test_a_client_idles_moves_and_rescues(dovecot, tmp_path):
         assert (names_in(user, "Trash"), names_in(user, "Archive")) == (["junk-2"], ["junk-3"])
         (about,) = (about for name, _, about, _ in fetch_all(user, "Junk") if name == "junk-22")
         assert "\\Flagged" in about and "Work" in about and "Other" not in about and date in about
-        assert taught(daemon.state, inbox) == [-1, -1, 1]
+        assert taught(daemon.state) == [-1, -1, 1]
 
 
 def test_dovecot_accepts_tagged_mail(dovecot, tmp_path):
@@ -224,7 +223,7 @@ def test_the_quota_stays_what_a_recount_gives(open_folder, site, config, inbox):
                 wait_until(lambda: not any(maildir.glob("new/*")))
                 assert outcome in site.run(maildir, action=action)
                 assert checked_count() == 2
-            (held,) = Quarantine(site.state).entries(pytest.fail)
+            (held,) = quarantined(site.state)
             filterd("quarantine", "release", held.id, "--state-dir", site.state)
             assert checked_count() == 3
 
@@ -254,12 +253,12 @@ def test_mbsync_carries_moves_both_ways(dovecot, tmp_path):
             wait_until(lambda: daemon.log.count("verdict=") == 4)
             sync()
             assert names_in(phone, "Junk") == ["junk-1", "junk-2", "junk-8", "junk-9"]
-            assert taught(daemon.state, account) == []
+            assert taught(daemon.state) == []
 
             move(phone, "junk-1", "Junk", "INBOX")
             move(phone, "minutes-1", "INBOX", "Junk")
             sync()
-            wait_until(lambda: taught(daemon.state, account) == [-1, 1])
+            wait_until(lambda: taught(daemon.state) == [-1, 1])
             send(dovecot, campaign(2))
             sync()
             wait_until(lambda: daemon.log.count("outcome=moved") == 3)
@@ -268,4 +267,4 @@ def test_mbsync_carries_moves_both_ways(dovecot, tmp_path):
         caught = ["junk-2", "junk-8", "junk-9", "minutes-1", "minutes-2"]
         assert (names_in(phone, "INBOX"), names_in(phone, "Junk")) == (["ham-0", "junk-1"], caught)
         assert (len(files(account / "INBOX")), len(files(account / "Junk"))) == (2, 5)
-        assert taught(daemon.state, account) == [-1, 1]
+        assert taught(daemon.state) == [-1, 1]

@@ -16,7 +16,6 @@ from filterd.config import Config
 from filterd.errors import FilterdError
 from filterd.frontends.scan.runner import LocalRunner
 from filterd.frontends.scan.units import Keep, Scanned, T, Unit
-from filterd.learning.model import LocalModel
 from filterd.runtime.pool import Job
 from filterd.scoring.bundle import Manifest
 
@@ -34,7 +33,6 @@ class _Setup:
     version: str
     config: Config
     manifest: Manifest
-    learned: bytes
     folder: str
 
 
@@ -47,9 +45,9 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise FilterdError(f"no Dask scheduler answers at {address}") from error
         config = classifier.config
-        config = replace(config, model=config.model and config.model.resolve(), workers=1)
-        learned = classifier.learned.site.model().to_bytes()
-        setup = _Setup(version("filterd"), config, classifier.manifest, learned, str(Path.cwd()))
+        model = config.model and config.model.resolve()
+        config = replace(config, model=model, workers=1, database=None)  # they need no password
+        setup = _Setup(version("filterd"), config, classifier.manifest, str(Path.cwd()))
         # As a task, not scattered data, so that it is made again if its worker dies.
         self._setup = self._client.submit(lambda: setup, pure=False)
         self.window = 4 * max(sum(self._client.nthreads().values()), 4)
@@ -83,7 +81,7 @@ class _Parcel:
 
 def _work(setup: _Setup, job: Job[Classifier, T], keep: Keep, parcel: _Parcel) -> Scanned[T]:
     if getattr(_of_this_thread, "setup", None) != setup:
-        classifier = Classifier(setup.config, local=LocalModel.from_bytes(setup.learned))
+        classifier = Classifier(setup.config)
         if (version("filterd"), classifier.manifest) != (setup.version, setup.manifest):
             raise FilterdError("a worker has another version of filterd or of the model")
         _of_this_thread.setup, _of_this_thread.classifier = setup, classifier

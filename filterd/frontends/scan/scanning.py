@@ -19,8 +19,12 @@ def classify_all(
     keep: Keep = "nothing",
     advance: Callable[[int], None] = lambda _: None,
     runner: Runner | None = None,
+    user: str | None = None,
 ) -> Iterator[tuple[StoredMessage, Verdict]]:
-    return run_on_all(Classifier.classify, classifier, sources, keep, advance, runner)
+    classifier.learned.recall.refresh()
+    for results in run_on_all(classifier.assessing, classifier, sources, keep, advance, runner):
+        verdicts = classifier.conclude([assessment for _, assessment in results], user)
+        yield from zip((message for message, _ in results), verdicts, strict=True)
 
 
 def run_on_all(
@@ -30,15 +34,15 @@ def run_on_all(
     keep: Keep = "nothing",
     advance: Callable[[int], None] = lambda _: None,
     runner: Runner | None = None,
-) -> Iterator[tuple[StoredMessage, T]]:
-    """`advance` is told of the bytes that are done."""
+) -> Iterator[list[tuple[StoredMessage, T]]]:
+    """The results of one unit at a time. `advance` is told of the bytes that are done."""
     with closing(runner or LocalRunner(classifier)) as runner:
         mbox = None
         for unit, scanned in _in_order(runner, job, keep, plan(sources)):
             if isinstance(unit, Span):
                 mbox = _SpanJoiner() if unit.is_aligned or not mbox else mbox
                 scanned = mbox.joined(unit, scanned, partial(runner.submit, job, keep))
-            yield from scanned.results
+            yield scanned.results
             for error in scanned.errors:
                 sources.on_error(error)
             sources.omitted.update(scanned.omitted)

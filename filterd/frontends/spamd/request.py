@@ -55,7 +55,7 @@ class Request:
         if compression not in (None, "zlib"):
             raise ProtocolError("Compress is not zlib")
         lesson = _lesson(headers) if method == "TELL" else (None, False)
-        user = headers["user"] if "@" in headers.get("user", "") else None
+        user = headers["user"].lstrip("/") if "@" in headers.get("user", "") else None
         return cls(
             method, version, int(length) if length else None, bool(compression), *lesson, user
         )

@@ -1,6 +1,7 @@
 """One request and one reply on each connection. The client keeps the mail and acts on the reply."""
 
 import asyncio
+import json
 import logging
 import os
 import zlib
@@ -89,12 +90,13 @@ class SpamdServer(StreamServer):
         if not (request.learn_as or request.forget):
             return [replies.success()]
         try:
-            (result,) = await self.daemon.pipeline.learn([submission], request.learn_as)
+            (result,) = await self.daemon.pipeline.learning.learn([submission], request.learn_as)
         except FilterdError as error:
             log.error("%s could not learn: %s", self.name, error)
             return [replies.failure(os.EX_TEMPFAIL, "learning failed, try again later")]
         told = request.learn_as or "forget"
-        log.info('%s told=%s outcome=%s peer="%s"', self.name, told, result, client)
+        user = f" user={json.dumps(request.user)}" if request.user else ""
+        log.info('%s told=%s outcome=%s peer="%s"%s', self.name, told, result, client, user)
         if result in ("known", "unknown"):  # spamc then says that it was already learned
             return [replies.success()]
         return [replies.success("DidRemove: local" if request.forget else "DidSet: local")]

@@ -26,6 +26,7 @@ again. A message that cannot be scored gets no state, so it is found again at ea
     filing      says what each arrival means
     batch       has the pipeline learn from them or decide on them
     disposal    moves, tags or quarantines spam
+    kept        finds the senders whose mail is long kept
 """
 
 from filterd.frontends.watch.service import Watcher

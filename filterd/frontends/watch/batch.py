@@ -51,6 +51,9 @@ class Batch:
                 elif step.action == "wait":
                     survey.postpone(arrival.entry)
                     self._survey_at(step.until)
+        if self._context.is_learning and self._config.learning.from_outgoing:
+            for arrival in (a for a, _ in steps if a.is_sent and a.content.is_readable):
+                self._context.note_sent(self._submission(arrival))
         for state in (State.JUNK, State.RESCUED):
             if filed := [a for a, step in steps if step.action == "learn" and step.state is state]:
                 self._learn(filed, state)
@@ -86,7 +89,7 @@ class Batch:
         """The ledger comes last: after a crash the lesson is repeated, which changes nothing."""
         label: Label = "spam" if state is State.JUNK else "ham"
         lessons = [self._submission(arrival) for arrival in arrivals if arrival.content.is_readable]
-        is_learning = self._config.watch.learn and not self._context.options.dry_run
+        is_learning = self._context.is_learning
         if lessons and is_learning:
             try:
                 is_taken = self._context.learn(lessons, label)
@@ -127,7 +130,7 @@ class Batch:
                     )
                 verdict, result = decision.verdict, "kept"
                 if verdict and (decision.is_spam or arrival.is_unfinished):
-                    result = self._dispose(arrival, verdict)
+                    result = self._dispose(arrival, submission, verdict)
                 if result not in _RESULTS.values():
                     kept.append(arrival)
                 record(Outcome("watch", submission, decision, result, {"file": arrival.entry.name}))
@@ -141,7 +144,7 @@ class Batch:
             arrival.content.raw, maildir=self._root, relays=self._config.trusted_relays
         )
 
-    def _dispose(self, arrival: Arrival, verdict: Verdict) -> str:
+    def _dispose(self, arrival: Arrival, submission: Submission, verdict: Verdict) -> str:
         action = self._config.watch.action
         if self._context.options.dry_run:
             return f"would-{action}"
@@ -152,7 +155,7 @@ class Batch:
                 self._disposal.tag(arrival, verdict)
             else:
                 self._disposal.quarantine(
-                    arrival, verdict, self._context.daemon.pipeline.quarantine
+                    arrival, submission, verdict, self._context.daemon.pipeline.quarantine
                 )
         except OSError as error:
             if not isinstance(error, FileNotFoundError):

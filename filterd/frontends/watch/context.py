@@ -3,22 +3,26 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, TypeVar
 
 from filterd.decision import Decision
 from filterd.errors import FilterdError, cause_of
 from filterd.frontends.daemon import Daemon
 from filterd.frontends.watch.events import Events
+from filterd.learning.contacts import contacts_in_sent
 from filterd.learning.lessons import Label
 from filterd.runtime import metrics
 from filterd.state.ledger import Ledger
 from filterd.submission import Submission
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _MOST_REMEMBERED = 10_000
 _LESSON_WAIT_SECONDS = 2
@@ -67,11 +71,24 @@ class Context:
     problems: Problems
     slow_lessons: set["Future[Counter[str]]"] = field(default_factory=set)
 
+    @property
+    def is_learning(self) -> bool:
+        return self.daemon.config.watch.learn and not self.options.dry_run
+
     def decide(self, submissions: list[Submission]) -> list[Decision]:
         async def deciding() -> list[Decision]:
             return await asyncio.gather(*map(self.daemon.pipeline.decide, submissions))
 
-        return asyncio.run_coroutine_threadsafe(deciding(), self.loop).result()
+        return self.wait_for(deciding())
+
+    def wait_for(self, work: Coroutine[Any, Any, T], seconds: float | None = None) -> T:
+        """After a TimeoutError the work still goes on."""
+        return asyncio.run_coroutine_threadsafe(work, self.loop).result(seconds)
+
+    def note_sent(self, submission: Submission) -> None:
+        learning = self.daemon.pipeline.learning
+        (user,), met = learning.recall.users_of(submission), contacts_in_sent(submission.raw)
+        self.loop.call_soon_threadsafe(learning.remember_soon, met, user)
 
     def learn(self, submissions: list[Submission], label: Label) -> bool:
         """Whether they are learned, or will be. If not, too many others are waiting.
@@ -81,7 +98,7 @@ class Context:
         if len(self.slow_lessons) >= _MOST_SLOW_LESSONS:
             return False
         wait = 0 if self.slow_lessons else _LESSON_WAIT_SECONDS
-        learning = self.daemon.pipeline.learn(submissions, label)
+        learning = self.daemon.pipeline.learning.learn(submissions, label)
         lesson = asyncio.run_coroutine_threadsafe(learning, self.loop)
         try:
             lesson.result(wait)

@@ -15,8 +15,9 @@ from filterd.mailboxes.maildir import Entry, Maildir, with_fresh_name
 from filterd.mailboxes.maildir_layout import junk_among, name_for_new
 from filterd.state.fingerprints import name_hash
 from filterd.state.ledger import Records, State
-from filterd.state.quarantine import Quarantine, Quarantined
-from filterd.submission import Envelope
+from filterd.state.quarantine import Quarantine
+from filterd.state.quarantined import Quarantined
+from filterd.submission import Envelope, Submission
 from filterd.verdict import Verdict
 
 
@@ -66,12 +67,14 @@ class Disposal:
             name = found.name._replace(mark=removed.name.mark, flags=flags)
             self._maildir.move(found, removed._replace(name=name))
 
-    def quarantine(self, arrival: Arrival, verdict: Verdict, quarantine: Quarantine) -> None:
+    def quarantine(
+        self, arrival: Arrival, submission: Submission, verdict: Verdict, quarantine: Quarantine
+    ) -> None:
         entry, (raw, status, _) = arrival.entry, arrival.content
         self._check_replaceable(arrival)
         root, inbox = self._maildir.location
         envelope = Envelope(maildir=f"{root}/{inbox}".rstrip("/"), file_name=str(entry.name))
-        stored = Quarantined.new(raw, envelope, verdict, status.st_mtime)
+        stored = Quarantined.new(submission, envelope, verdict, status.st_mtime)
         if arrival.is_unfinished and arrival.known and arrival.known.note:
             stored = replace(stored, id=arrival.known.note.split()[0])
         note = " ".join(map(str, (stored.id, *Ownership.of(status))))

@@ -17,6 +17,7 @@ Place = Literal["inbox", "junk", "ordinary", "neutral"]
 _COPY_SECONDS, _REPEAT_SECONDS, _LOCAL_REPEAT_SECONDS = 600, 2, 0.03
 _BACKDATED_SECONDS = 60
 _RECEIVED, _UPLOADED = FieldParser("received"), FieldParser("x-tuid", "x-offlineimap")
+_DELIVERED = FieldParser("delivered-to")
 _VERDICTS = FieldParser("x-spam", "x-spam-flag", "x-spam-status", "x-bogosity")
 
 
@@ -35,6 +36,12 @@ class Arrival:
     @property
     def is_read(self) -> bool:
         return "S" in self.entry.name.flags
+
+    @property
+    def is_sent(self) -> bool:
+        """Whether the user has just written it. What has been received, they have not."""
+        is_in_sent = not self.known and role_of(Path(self.entry.folder)) == "sent"
+        return is_in_sent and not self.has_field(_DELIVERED)
 
     @property
     def is_unfinished(self) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from filterd.errors import FilterdError, cause_of
 from filterd.frontends.watch.batch import Batch
 from filterd.frontends.watch.context import Context
+from filterd.frontends.watch.kept import DAY, note_kept_senders
 from filterd.frontends.watch.survey import Survey
 from filterd.mailboxes.maildir import Maildir
 from filterd.mailboxes.maildir_layout import Location
@@ -43,11 +44,18 @@ class WatchedMaildir:
         self._survey = Survey(location, self._records, context.problems)
         self._hints: set[str] = set()
         self._wants_survey = self._is_queued = self._is_retired = self._is_pruned = False
+        self._kept_mail_seen = -math.inf
         self._timer: asyncio.TimerHandle | None = None
 
     @property
     def is_current(self) -> bool:
-        return self._survey.is_current
+        return self._survey.is_current and not self._is_kept_mail_due
+
+    @property
+    def _is_kept_mail_due(self) -> bool:
+        can_verify = self._context.daemon.config.trusted_authserv_ids
+        is_time = time.monotonic() - self._kept_mail_seen > DAY
+        return bool(can_verify) and is_time and self._context.is_learning
 
     def hint(self, path: str | None) -> None:
         """Look at that file soon, or with None at everything."""
@@ -126,8 +134,12 @@ class WatchedMaildir:
         if not (survey.has_arrivals or self._is_pruned):
             self._records.prune()
             self._is_pruned = True
+        if not (survey.has_arrivals or is_first) and self._is_kept_mail_due:
+            self._kept_mail_seen = time.monotonic()
+            with self._context.problems.contained():
+                note_kept_senders(self._context, maildir, survey.places)
         self.failure = failure
-        return _WorkLeft(survey.has_arrivals, next_survey)
+        return _WorkLeft(survey.has_arrivals or self._is_kept_mail_due, next_survey)
 
     def _watch(self, directories: Collection[str]) -> None:
         if self._context.events:

@@ -1,0 +1,27 @@
+"""`filterd backup`"""
+
+from pathlib import Path
+
+import click
+
+from filterd.cli.options import PATH, Settings, with_settings
+from filterd.errors import FilterdError
+from filterd.files import new_file
+from filterd.state.backup import back_up
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+@with_settings
+def backup(settings: Settings, file: Path, overwrite: bool) -> None:
+    """Write what was learned, the quarantine and the watcher's ledger to one tar file.
+
+    Daemons may go on running.
+    """
+    config = settings.load()
+    if not (config.database or config.state_directory.is_dir()):
+        raise FilterdError(f"there is no state directory {config.state_directory}")
+    with new_file(file, overwrite) as stream:
+        counts = back_up(config, stream)
+    print(f"backed up: {counts['lessons']} learned, {counts['quarantined']} quarantined")

@@ -1,0 +1,57 @@
+"""Who a message is from, as far as learning may rely on it.
+
+Anyone can write any From address. So what is learned of an address attaches to the address itself
+only if that is proved, and otherwise to the address together with the network that it came from.
+"""
+
+import hashlib
+import ipaddress
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+from filterd.identity import Identity
+from filterd.submission import Submission
+
+
+class Sender(NamedTuple):
+    address: str
+    is_genuine: bool = False  # proved, or written on this very server
+    has_failed: bool = False  # it claims a domain that disowns it
+    network: str | None = None  # that its client is in, unless it is from this server
+    region: str | None = None  # a wider one, since large senders use many
+
+    @classmethod
+    def of(cls, submission: Submission, address: str, identity: Identity) -> Self:
+        has_failed = identity.is_refuted and identity.failure is not None
+        if submission.is_local and not identity.is_refuted:
+            return cls(address, is_genuine=True)
+        network, region = _networks_of(submission.origin.client)
+        if has_failed:  # an honest neighbour in the same network is not to blame
+            network, region = f"{network} failing", f"{region} failing"
+        return cls(address, identity.proved is not None, has_failed, network, region)
+
+    def bindings(self, name: str, is_wide: bool = False) -> list[str]:
+        """What a claim to `name` is known by. A proved one is known by both, because a copy
+        that is learned after delivery may no longer show the proof."""
+        place = self.region if is_wide else self.network
+        return [name] * self.is_genuine + [f"{name} from {place}"] * (place is not None)
+
+    @property
+    def key(self) -> int:
+        """0 if there is no address."""
+        return key_of(self.bindings(self.address)[0]) if self.address else 0
+
+
+def key_of(text: str) -> int:
+    digest = hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+@lru_cache(1024)
+def _networks_of(client: str | None) -> tuple[str, str]:
+    try:
+        packed = ipaddress.ip_address(client or "").packed
+    except ValueError:
+        return "nowhere", "nowhere"
+    narrow, wide = (3, 2) if len(packed) == 4 else (6, 4)  # bytes
+    return packed[:narrow].hex(), packed[:wide].hex() + "/"

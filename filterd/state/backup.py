@@ -1,0 +1,155 @@
+"""A backup: a tar file of a state directory, whichever database the state was in.
+
+It can be made while daemons run, and restored into either kind of database.
+"""
+
+import io
+import shutil
+import tarfile
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from filterd.config import Config
+from filterd.errors import DamagedError, FormatError
+from filterd.files import make_private_folder, new_file
+from filterd.state.database import Database
+from filterd.state.learned import Learned, contacts
+from filterd.state.learned.learner import Learner, rows_of
+from filterd.state.learned.models import Models
+from filterd.state.learned.tables import SCHEMA, TABLES
+from filterd.state.ledger import LEDGER, Ledger
+from filterd.state.link import Link, sqlite_path
+from filterd.state.quarantine import Quarantine
+from filterd.state.quarantine_storage import MissingError, Stored
+from filterd.state.quarantined import ID
+
+FORMAT = 1
+
+_OPENING, _END = "filterd-backup", "end"  # a tar file that is cut between members looks whole
+_LEARNED = sqlite_path(Path(), SCHEMA).name
+_WAIT_SECONDS = 300
+
+
+def back_up(config: Config, file: IO[bytes]) -> Counter[str]:
+    """Counts the "lessons" and the "quarantined"."""
+    counts: Counter[str] = Counter()
+    with tarfile.open(fileobj=file, mode="w|") as archive, _scratch() as folder:
+        _add(archive, _OPENING, b"%d\n" % FORMAT)
+        with closing(Learned(config)) as learned, closing(_link_in(folder)) as link:
+            with learned.reading() as source, link.writing() as copy, copy.transaction():
+                if source:
+                    _copy_tables(source, copy)
+                counts["lessons"] = copy.run("SELECT count(*) FROM lessons")[0][0]
+            archive.add(link.path, _LEARNED)
+        if (config.state_directory / LEDGER).exists():
+            with closing(Ledger(config.state_directory, scratch=True)) as ledger:
+                _add(archive, LEDGER, ledger.as_bytes())
+        with closing(Quarantine(config)) as quarantine:
+            for name in quarantine.names():
+                with suppress(MissingError), quarantine.open(name) as stored:
+                    _add(archive, f"quarantine/{name}", b"".join(stored))
+                    counts["quarantined"] += 1
+        _add(archive, _END, b"")
+    return counts
+
+
+def restore(config: Config, path: Path, replaces_lessons: bool) -> Counter[str]:
+    """Adds to what is there. Counts the "lessons" and the "quarantined" that were missing."""
+    for _ in _members(path):  # so that nothing is changed for one that is damaged
+        pass
+    counts: Counter[str] = Counter()
+    with closing(Quarantine(config)) as quarantine:
+        present = set(quarantine.names())
+        for name, file in _members(path):
+            folder, _, held = name.partition("/")
+            if name == _LEARNED:
+                counts["lessons"] = _restore_lessons(config, file, replaces_lessons)
+            elif name == LEDGER and not (ledger := config.state_directory / LEDGER).exists():
+                make_private_folder(ledger.parent)
+                with new_file(ledger, is_state=True) as copy:
+                    shutil.copyfileobj(file, copy)
+            elif folder == "quarantine" and ID.fullmatch(held) and held not in present:
+                quarantine.storage.write(held, Stored(file.readline(), file.read()))
+                counts["quarantined"] += 1
+        if counts["quarantined"]:
+            quarantine.update_index()
+    return counts
+
+
+def _copy_tables(source: Database, copy: Database) -> None:
+    with source.transaction():  # so that no lesson comes between them
+        for table in TABLES:
+            if rows := source.run(f"SELECT * FROM {table}"):
+                copy.run_many(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+
+def _restore_lessons(config: Config, file: IO[bytes], replaces: bool) -> int:
+    count = "SELECT count(*) FROM lessons"
+    with (
+        _scratch() as folder,
+        closing(_link_in(folder)) as link,
+        closing(Learned(config)) as learned,
+    ):
+        with link.path.open("wb") as copy:
+            shutil.copyfileobj(file, copy)
+        with link.writing() as source, learned.learner.transaction() as database:
+            for table in TABLES if replaces else ():
+                database.run(f"DELETE FROM {table}")
+            ((before,),) = database.run(count)
+            _take_over(source, database, learned.learner)
+            return max(int(database.run(count)[0][0] - before), 0)
+
+
+def _take_over(source: Database, database: Database, learner: Learner) -> None:
+    database.run_many(
+        "INSERT INTO maildirs VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+        source.run("SELECT * FROM maildirs"),
+    )
+    query = "SELECT owner, revision, anchors, anchor_strengths FROM owners"
+    for owner, revision, *anchors in source.run(query):
+        weights = Models(0).load(source, owner, revision).as_sparse()
+        learner.take_over(owner, rows_of(source, owner), weights, *anchors)
+    sightings = source.run("SELECT * FROM contacts")
+    contacts.remember(database, list(map(contacts.Sighting._make, sightings)))
+
+
+def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """Nothing is unpacked by the name that the file gives it."""
+    name = None
+    try:
+        with tarfile.open(path, "r|*") as archive:
+            for member in archive:
+                file = archive.extractfile(member) if member.isfile() else None
+                if name is None:
+                    if not (file and member.name == _OPENING):
+                        raise DamagedError(f"{path} is not a backup of filterd")
+                    if (found := file.read(20).strip()) != b"%d" % FORMAT:
+                        raise FormatError(path, found.decode(errors="replace"), FORMAT)
+                name = member.name
+                if file:
+                    yield name, file
+    except (tarfile.TarError, EOFError) as error:
+        raise DamagedError(f"{path} is not a whole backup of filterd: {error}") from error
+    if name != _END:
+        raise DamagedError(f"{path} is not a whole backup of filterd: it is cut short")
+
+
+def _add(archive: tarfile.TarFile, name: str, content: bytes) -> None:
+    member = tarfile.TarInfo(name)
+    member.size, member.mode, member.mtime = len(content), 0o600, int(time.time())
+    archive.addfile(member, io.BytesIO(content))
+
+
+def _link_in(folder: Path) -> Link:
+    return Link(Config(state_dir=folder), SCHEMA, _WAIT_SECONDS)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="filterd-") as folder:
+        yield Path(folder)
