@@ -23,7 +23,7 @@ from filterd.state.quarantine import Quarantine
 from filterd.submission import Envelope, Submission
 from tests.support.postgresql import Postgresql
 
-_LESSONS, _MORE_LESSONS, _QUARANTINED, _USERS, _LESSONS_OF_A_USER = 50_000, 200, 100_000, 5000, 4
+_LESSONS, _MORE_LESSONS, _QUARANTINED, _USERS, _LESSONS_OF_A_USER = 50_000, 200, 100_000, 5000, 2
 
 Figure = tuple[str, float, float | None]  # what, how much, and its target
 

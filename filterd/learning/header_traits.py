@@ -5,8 +5,9 @@ side are left out: all of a user's mail has them, and a copy gains more of them 
 """
 
 import re
+from functools import lru_cache
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from filterd.submission import Origin
 
@@ -47,17 +48,27 @@ def header_traits(head: bytes, origin: Origin) -> HeaderTraits:
     values: dict[bytes, bytes] = {}
     hops = [f"{origin.helo or ''} [{origin.client or ''}]".lower().encode(errors="replace")]
     for written, value in islice(_FIELD.findall(head[: 1 << 15]), _MOST_FIELDS):
-        name, value = written.lower(), value[:_FIELD_BYTES]
-        if name == b"received":
+        name, use = _use_of(written)
+        value = value[:_FIELD_BYTES]
+        if use == "route":
             if clause := _FROM_CLAUSE.match(value := value.lower()):
                 hops += [] if _INTERNAL.search(value) else [clause[1]]
-        elif not _OF_DELIVERY.match(name):
+        elif use:
             names.append(written)
             values[name] = value
-            if not _WITHOUT_WORDS.match(name):
-                words += (name + it for it in _WORD.findall(value.lower())[:_WORDS_OF_A_FIELD])
+            if use == "words":
+                words += [name + it for it in _WORD.findall(value.lower())[:_WORDS_OF_A_FIELD]]
     layout = [*names, *map(b" ".join, pairwise(names))]
     return HeaderTraits(layout, words, _WORD.findall(b" ".join(hops)), _forms(values))
+
+
+@lru_cache(4096)
+def _use_of(written: bytes) -> tuple[bytes, Literal["route", "layout", "words", None]]:
+    if (name := written.lower()) == b"received":
+        return name, "route"
+    if _OF_DELIVERY.match(name):
+        return name, None
+    return name, "layout" if _WITHOUT_WORDS.match(name) else "words"
 
 
 def _forms(values: dict[bytes, bytes]) -> list[bytes]:
@@ -76,6 +87,9 @@ def _forms(values: dict[bytes, bytes]) -> list[bytes]:
 
 def _form(value: bytes) -> bytes:
     """Each run of letters and digits becomes its kinds of character and its length."""
-    return _RUN.sub(
-        lambda run: b"%b%d" % (bytes(sorted(set(run[0]))), len(run[0])), value.translate(_CLASSES)
-    )
+    return _RUN.sub(lambda run: _form_of_run(run[0]), value.translate(_CLASSES))
+
+
+@lru_cache(1024)
+def _form_of_run(classes: bytes) -> bytes:
+    return b"%b%d" % (bytes(sorted(set(classes))), len(classes))

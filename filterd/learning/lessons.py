@@ -85,7 +85,7 @@ def least_margins(ham: int, spam: int) -> dict[str, float]:
     """
     return {
         "ham": 5 + 11 * min(2 * spam / max(ham, 1), 1),
-        "spam": 3 + 7 * min(2 * ham / max(spam, 1), 1) * ham / (ham + 1000),
+        "spam": 3 + min(ham / max(spam, 1), 1) * (3 + 4 * ham / (ham + 1000)),
         "sent": 3,
     }
 

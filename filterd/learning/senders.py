@@ -16,13 +16,14 @@ from filterd.submission import Submission
 class Sender(NamedTuple):
     address: str
     is_genuine: bool = False  # proved, or written on this very server
-    has_failed: bool = False  # it claims a domain that disowns it
+    has_failed: bool = False  # DMARC, and no forwarding explains that
     network: str | None = None  # that its client is in, unless it is from this server
     region: str | None = None  # a wider one, since large senders use many
 
     @classmethod
     def of(cls, submission: Submission, address: str, identity: Identity) -> Self:
-        has_failed = identity.is_refuted and identity.failure is not None
+        # A broken signature alone is common in honest mail.
+        has_failed = identity.is_refuted and identity.failure in ("dmarc", "policy")
         if submission.is_local and not identity.is_refuted:
             return cls(address, is_genuine=True)
         network, region = _networks_of(submission.origin.client)

@@ -127,3 +127,4 @@ def test_what_users_move_in_dovecot_is_learned(learner, open_folder, version, re
         assert dovecot.delivered("bob", ".Junk") == []
     lessons = re.findall(r"told=(\w+) outcome=(\w+)", learner.log[logged:])
     assert lessons == [("spam", "new"), ("ham", "corrected"), ("spam", "corrected")]
+    assert learner.log[logged:].count('user="bob@example.org"') == 3
