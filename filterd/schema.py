@@ -6,6 +6,7 @@ import reprlib
 import sys
 from dataclasses import MISSING, fields, is_dataclass
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, cast, get_args, get_origin
@@ -39,15 +40,16 @@ def build(kind: type[T], value: object) -> T:
 
 
 def _build(kind: Any, value: object, key: str) -> object:
-    origin, arguments = get_origin(kind), get_args(kind)
+    if type(value) is kind and (kind is not float or math.isfinite(cast(float, value))):
+        return value  # the usual case, of which a long listing has millions
+    origin, arguments = _parts_of(kind)
 
     def expect(holds: bool, what: str) -> None:
         if not holds:
             raise SchemaError(f"{key or 'the file'} must be {what}, not {brief(value)}")
 
     if origin in (UnionType, Union):
-        (inner,) = (argument for argument in arguments if argument is not NoneType)
-        return None if value is None else _build(inner, value, key)
+        return None if value is None else _build(arguments[0], value, key)
     if origin is Annotated:
         number, (low, high) = cast(float, _build(arguments[0], value, key)), arguments[1]
         expect(low <= number <= high, f"between {low} and {high}")
@@ -88,6 +90,11 @@ def _build(kind: Any, value: object, key: str) -> object:
     return value
 
 
+@cache
+def _parts_of(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind), tuple(it for it in get_args(kind) if it is not NoneType)
+
+
 def is_path(text: str) -> bool:
     try:
         return b"\0" not in os.fsencode(text)
@@ -96,13 +103,22 @@ def is_path(text: str) -> bool:
 
 
 def _build_dataclass(kind: Any, given: dict[str, object], prefix: str) -> object:
-    known = {field.name: field for field in fields(kind)}
+    known, required = _fields_of(kind)
     for name in given:
         if name not in known:
             near = get_close_matches(str(name), known, n=1)
             hint = f" (did you mean {prefix}{near[0]}?)" if near else ""
             raise SchemaError(f"unknown key {prefix}{name}{hint}")
-    for name, field in known.items():
-        if name not in given and field.default is MISSING and field.default_factory is MISSING:
+    for name in required:
+        if name not in given:
             raise SchemaError(f"{prefix}{name} is missing")
-    return kind(**{name: _build(known[name].type, given[name], prefix + name) for name in given})
+    return kind(**{name: _build(known[name], given[name], prefix + name) for name in given})
+
+
+@cache
+def _fields_of(kind: Any) -> tuple[dict[str, Any], list[str]]:
+    """Their types, and the names of those that have no default."""
+    required = [
+        it.name for it in fields(kind) if it.default is MISSING and it.default_factory is MISSING
+    ]
+    return {it.name: it.type for it in fields(kind)}, required

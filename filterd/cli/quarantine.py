@@ -20,8 +20,6 @@ from filterd.config import Config
 from filterd.display import column, printable
 from filterd.errors import DamagedError, FilterdError, cause_of
 from filterd.mail.limits import Depth
-from filterd.mail.message import read_message
-from filterd.runtime.pool import run_once
 from filterd.state.quarantine import Quarantine
 from filterd.state.quarantine_index import BOUNCES, Search
 from filterd.state.quarantine_storage import MissingError
@@ -184,12 +182,19 @@ def show(settings: Settings, name: str, as_stored: bool) -> None:
     for key, value in row.items():
         text = "; ".join(value) if isinstance(value, list | tuple) else value
         print(printable(f"{key + ':':12}{text}"))
-    body = run_once(_bodies, None, config, Submission(raw))
-    print("", *map(printable, body.splitlines()), sep="\n")
+    print("", *map(printable, _body(config, raw).splitlines()), sep="\n")
 
 
-def _bodies(_: None, submissions: list[Submission], *, depth: Depth) -> list[str]:
-    return [read_message(submission.raw, depth).body for submission in submissions]
+def _body(config: Config, raw: bytes) -> str:
+    # Imported here, so that `list` starts without them, and before the worker's budget starts.
+    from filterd.mail import message
+    from filterd.runtime.pool import run_once
+
+    return run_once(_bodies, message.read_message, config, Submission(raw))
+
+
+def _bodies(read: Callable[..., Any], submissions: list[Submission], *, depth: Depth) -> list[str]:
+    return [read(submission.raw, depth).body for submission in submissions]
 
 
 @quarantine.command()

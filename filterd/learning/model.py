@@ -57,7 +57,9 @@ class Opinion(NamedTuple):
 class LocalModel:
     """One thread may `add` while others score."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_be_dense: bool = False) -> None:
+        """A dense one is faster, and takes 16 MB."""
+        self._most_sparse = _MOST_SPARSE if may_be_dense else SIZE * 2
         self._weights: Sparse | Values = Sparse()
 
     @property
@@ -70,7 +72,7 @@ class LocalModel:
         weights = self._weights
         if not isinstance(weights, Sparse):
             weights[change.features] += change.values
-        elif len(weights.features) + len(change.features) <= _MOST_SPARSE:
+        elif len(weights.features) + len(change.features) <= self._most_sparse:
             self._weights = Sparse.summed([weights, change]) if len(weights.features) else change
         else:
             dense = np.zeros(SIZE, np.float32)

@@ -6,7 +6,7 @@ The stored messages are the truth. The index only follows them, so it can be reb
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from filterd.mail.mime import parse_mailbox
+from filterd.mail.field_values import parse_mailbox
 from filterd.state.database import Database
 from filterd.state.quarantined import Quarantined
 from filterd.users import Users, as_stored, is_maildir

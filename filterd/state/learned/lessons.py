@@ -13,11 +13,12 @@ from filterd.learning.model import LocalModel, Sparse, Values
 from filterd.state.database import Database
 from filterd.state.learned.models import Models
 from filterd.state.learned.tables import COLUMNS, Row, after, decoding
+from filterd.users import SITE
 
 # Fitted again with new lessons, so that the time does not grow with all that was ever learned.
 _LATEST, _LATEST_FOR_EACH_NEW = 150, 4
 _LEAST_ROOM_FOR_CHANGES = 1 << 20
-_USERS_BYTES = 8 << 20
+_USERS_BYTES = 2 << 20
 
 
 class Fitter:
@@ -193,7 +194,7 @@ class Lessons:
 
     def _store(self, change: Sparse, is_whole: bool) -> None:
         database, owner, models = self._database, self._owner, self._fitter.models
-        model = LocalModel() if is_whole else self.model
+        model = LocalModel(owner == SITE) if is_whole else self.model
         models.drop(owner)  # until it is in step with its revision again
         model.add(change)
         stored = change.to_bytes()

@@ -43,7 +43,7 @@ class Models:
         rows = database.run(query, owner, known.revision) if known else []
         if not (known and rows and rows[0][1] in (0, known.revision)):  # as after a restore
             rows = database.run(query, owner, 0)
-        model = known.model if known and rows and rows[0][1] else LocalModel()
+        model = known.model if known and rows and rows[0][1] else LocalModel(owner == SITE)
         with decoding(database):
             if (
                 revision
@@ -52,8 +52,9 @@ class Models:
             ):
                 raise ValueError("no weights")
             changes = [Sparse.from_bytes(change) for _, _, change in rows]
-        for change in changes:
-            model.add(change)
+        for part in (changes[:1], changes[1:]):  # the first may be far larger than all the rest
+            if part:
+                model.add(part[0] if len(part) == 1 else Sparse.summed(part))
         self.keep(owner, rows[-1][0] if rows else revision, model)
         return model
 
