@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Self
+from typing import ClassVar, Self
 
 _HOST_AND_PORT = re.compile(r"(?:inet:)?(?:\[([^\]\s]+)\]|([\w.-]+)):(\d{1,5})")
 _SENDER = re.compile(r"""(?:([^\s@<>*,;:"()]+)@|@|\*@)?((?:[\w-]{1,63}\.)*[\w-]{1,63})""")
@@ -148,6 +148,7 @@ class Mailbox:
 class DatabaseUrl:
     """As text it is without its password and parameters, so a log may hold it."""
 
+    is_secret: ClassVar[bool] = True
     text: str = field(repr=False)
 
     @classmethod
@@ -157,6 +158,8 @@ class DatabaseUrl:
         # The client library would take the rest of the password for a host, and name it.
         if re.search(r"[@/?].*@", text.partition("//")[2]):
             raise ValueError("in a name or password, write @ as %40, / as %2F and ? as %3F")
+        if "=" in text.rpartition("@")[2].partition("?")[0]:
+            raise ValueError("its parameters must come after a ?")
         return cls(text)
 
     def __str__(self) -> str:

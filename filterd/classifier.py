@@ -1,6 +1,7 @@
 """Messages in, verdicts out, a batch at a time. The pipeline and scans both score through this."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from operator import attrgetter
 
@@ -55,6 +56,7 @@ class Classifier:
         self.fusion = Fusion(bundle.manifest, config.threshold)
         self._policy = Policy(config.allow, config.block)
         self.identifier = Identifier(config, self._popularity)
+        self._identifier_for_lessons = Identifier(config, self._popularity, is_own_trusted=True)
         self._impersonation = Impersonation(config, self._popularity)
         self._has_domain_lists = any(it.checks == "domains" for it in config.dns_lists)
         bundle.verify_the_rest()
@@ -98,8 +100,12 @@ class Classifier:
     def lessons(
         self, messages: Messages, label: Label, *, depth: Depth = Depth.EVERYTHING
     ) -> list[Lesson]:
-        required = self.config.required_points
-        return [lesson_of(*it, label, required) for it in self.examine(messages, depth)]
+        lessons = []
+        for submission, evidence in self.examine(messages, depth):
+            identity = self._identifier_for_lessons.identity(submission, evidence.message)
+            known = replace(evidence, identity=identity) if identity.proved else evidence
+            lessons.append(lesson_of(submission, known, label, self.config.required_points))
+        return lessons
 
     def word_points(self, message: Message) -> dict[str, float]:
         """What each word adds to the points for the wording."""

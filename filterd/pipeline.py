@@ -33,6 +33,7 @@ from filterd.runtime.pool import HURRIED, Pool
 from filterd.scoring.fusion import NOT_LAID_OUT
 from filterd.state.quarantine import Quarantine
 from filterd.submission import Envelope, Submission
+from filterd.users import is_maildir
 from filterd.verdict import Reason, Verdict
 
 if TYPE_CHECKING:
@@ -54,7 +55,9 @@ class Pipeline:
         self,
         classifier: Classifier,
         on_worker_death: Callable[[str], None] = lambda _: None,
+        is_dry_run: bool = False,
     ) -> None:
+        classifier.learned.may_convert = not is_dry_run
         self.config = classifier.config
         self.pool = Pool(classifier, self.config, on_worker_death)
         self.quarantine = Quarantine(self.config)
@@ -131,6 +134,7 @@ class Pipeline:
         if decision.action != "quarantine" or not envelope:
             return decision
         try:
+            envelope = self.addressed(submission, envelope)
             entry = await asyncio.to_thread(self.quarantine.add, submission, envelope, verdict)
         except (FilterdError, OSError) as error:
             failure = QuarantineError(f"cannot quarantine: {cause_of(error)}")
@@ -139,6 +143,13 @@ class Pipeline:
             is_passed = is_down and self.config.actions.on_failure == "pass"
             return replace(decision, action="deliver" if is_passed else "defer", error=failure)
         return replace(decision, quarantine_id=entry.id)
+
+    def addressed(self, submission: Submission, envelope: Envelope) -> Envelope:
+        """Mail for a maildir is found under its user too, and its release teaches them."""
+        if not envelope.maildir:
+            return envelope
+        users = self.learning.recall.users_of(submission)
+        return replace(envelope, rcpt_to=tuple(f"<{it}>" for it in users if not is_maildir(it)))
 
     def unscanned(self, submission: Submission, error: FilterdError) -> Decision:
         config = self.config

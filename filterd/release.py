@@ -19,6 +19,7 @@ from filterd.mailboxes.maildir_layout import locate
 from filterd.mailboxes.maildir_names import FileName
 from filterd.pipeline import Pipeline
 from filterd.state.fingerprints import Fingerprint, content_hash, name_hash
+from filterd.state.learned.tables import Source
 from filterd.state.ledger import Ledger, Records, State
 from filterd.state.quarantine import Quarantine
 from filterd.state.quarantined import Quarantined
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 class Release(NamedTuple):
     delivered: list[str]  # addresses, or the maildir
     refused: dict[str, str]  # why it stays quarantined for each of the others
+    leftover: str | None = None  # why it is still in the quarantine for those who have it
 
 
 async def release(
@@ -41,6 +43,7 @@ async def release(
     recipient: str | None = None,
     relay: Address | None = None,
     pipeline: Pipeline | None = None,
+    source: Source = "told",
 ) -> Release:
     """To all its recipients, or those that match `recipient`. With a `pipeline` they learn it."""
     with quarantine.open(name) as (heading, raw):
@@ -49,7 +52,7 @@ async def release(
         submission = replace(entry.submission(raw), relays=config.trusted_relays)
         if envelope.maildir:
             maildir = await asyncio.to_thread(_put_back, entry, raw, config)
-            quarantine.delete(name)
+            served: list[str] = []
             result, user = Release([envelope.maildir], {}), next(iter(envelope.addressees), None)
             lessons = [replace(submission, user=user, maildir=maildir)]
         else:
@@ -62,17 +65,18 @@ async def release(
             _note_release(quarantine, name, raw)
             refusals = await _reinject(replace(envelope, rcpt_to=wanted), raw, relay, config)
             served = [to for to in wanted if to not in refusals]
-            quarantine.drop_recipients(entry, raw, served)
             refused = {address_in(to): cause for to, cause in refusals.items()}
             result = Release(list(map(address_in, served)), refused)
             users = dict.fromkeys(map(Users(config).of_address, result.delivered))
             lessons = [replace(submission, user=user) for user in users if user]
+        try:
+            quarantine.drop_recipients(entry, raw, served)
+        except (FilterdError, OSError) as error:
+            result = result._replace(leftover=cause_of(error))
     try:
         if pipeline:
-            for lesson in lessons:  # one release to many is not many users agreeing
-                await pipeline.learning.learn(
-                    [lesson], "ham", "released" if lessons[1:] else "told"
-                )
+            for lesson in lessons:
+                await pipeline.learning.learn([lesson], "ham", source)
     except FilterdError as error:
         log.warning("%s is released, but was not learned: %s", name, error)
     return result

@@ -73,6 +73,8 @@ def _build(kind: Any, value: object, key: str) -> object:
         except RuntimeError:
             raise SchemaError(f"{key}: {brief(value)} names a user who does not exist") from None
     if hasattr(kind, "parse"):
+        if not isinstance(value, str) and getattr(kind, "is_secret", False):
+            raise SchemaError(f"{key} must be text")
         expect(isinstance(value, str), "text")
         try:
             return kind.parse(value)

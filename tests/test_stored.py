@@ -20,7 +20,7 @@ import yaml
 from filterd import Classifier, load_config
 from tests.doctor.users import unprivileged
 from tests.proxy.peers import Sink
-from tests.support.mail import ham, spam
+from tests.support.mail import ham, message, spam
 from tests.support.processes import filterd
 from tests.support.state import status
 
@@ -246,9 +246,35 @@ def test_learned_state_applies_where_it_cannot_be_written(open_folder):
 def test_commands_that_start_together_take_it_over_once(watched):
     shutil.copy(STORED / "learned.sqlite", watched.state)
     with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda _: status("--state-dir", watched.state), range(4)))
-    for rows in results:
-        assert [(row["ham"], row["spam"]) for row in rows.values()] == [(0, 1), (1, 0)]
+        list(
+            pool.map(lambda _: filterd("pipe", "--state-dir", watched.state, stdin=ham()), range(4))
+        )
+    rows = status("--state-dir", watched.state).values()
+    assert [(row["ham"], row["spam"]) for row in rows] == [(0, 1), (1, 0)]
     assert (watched.state / "learned.sqlite.format-1").read_bytes() == (
         STORED / "learned.sqlite"
     ).read_bytes()
+
+
+def test_a_trial_converts_nothing(watched):
+    shutil.copy(STORED / "learned.sqlite", watched.state)
+    before = {path: path.read_bytes() for path in watched.state.rglob("learned*")}
+    shutil.copy(STORED / "watcher/like-rescued.eml", watched.root / "new/1736157700.like.mx")
+    assert "LEARNED_HAM" in watched.run("watch", "--once", "--dry-run", watched.root)
+    watched.run("scan", watched.root)
+    watched.run("learn", "--status")
+    assert {path: path.read_bytes() for path in watched.state.rglob("learned*")} == before
+
+
+def test_mail_in_a_folder_called_maildirs_stays_where_it_is(tmp_path):
+    (mail := tmp_path / "maildirs/bob/new/1").parent.mkdir(parents=True)
+    mail.write_bytes(ham())
+    filterd("learn", "--ham", mail, "--state-dir", tmp_path)
+    assert mail.exists()
+
+
+def test_a_sender_that_was_learned_still_counts_from_any_network(stored):
+    config = write_config(stored, state_dir=stored)
+    received = b"Received: from a.example.net (a.example.net [192.0.2.7]) by mx.example.test\r\n"
+    other = message("Lunch at one?", "Today")
+    assert "LEARNED_SPAM" in outcome(config, received + other)["tests"]

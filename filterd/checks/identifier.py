@@ -26,15 +26,20 @@ _UNKNOWN = Authentication()
 
 
 class Identifier:
-    def __init__(self, config: Config, popularity: Popularity) -> None:
+    def __init__(
+        self, config: Config, popularity: Popularity, is_own_trusted: bool = False
+    ) -> None:
+        """`is_own_trusted` is for lessons: filterd's own field tells what it proved on arrival."""
         self._config, self._popularity = config, popularity
+        self._is_own_trusted = is_own_trusted
         self._trusted_ids = frozenset(name.lower() for name in config.trusted_authserv_ids)
+        self._may_trust = bool(self._trusted_ids) or is_own_trusted
 
     def identity(self, submission: Submission, message: Message) -> Identity:
         if submission.identity:
             return submission.identity
         own, reports = submission.authentication, message.fields.get("authentication-results", ())
-        has_reports = reports and (self._trusted_ids or b"fail" in b"".join(reports).lower())
+        has_reports = reports and (self._may_trust or b"fail" in b"".join(reports).lower())
         if own in (None, _UNKNOWN) and not has_reports:
             return Identity()
         author = dns_name(message.sender_address.rpartition("@")[2])
@@ -56,8 +61,11 @@ class Identifier:
         # filterd writes one field, on top. Where it is verifying, it has not written that yet.
         own = [it for it in reports if it.server == self._config.own_authserv_id]
         forged = own if submission.authentication else own[1:]
+        trusted = self._trusted_ids
+        if self._is_own_trusted and own and not own[0].depth:  # no sender gets above the border
+            trusted |= {self._config.own_authserv_id}
         return trusted_clauses(
-            [it for it in reports if not any(it is each for each in forged)], self._trusted_ids
+            [it for it in reports if not any(it is each for each in forged)], trusted
         )
 
     def _authentication(
@@ -69,7 +77,7 @@ class Identifier:
         if own and (own.proved or (own.is_conclusive and not submission.was_relayed)):
             return own, True
         head = header_block(submission.raw)
-        if self._trusted_ids and (clauses := self.trusted_clauses(submission)):
+        if self._may_trust and (clauses := self.trusted_clauses(submission)):
             return authentication_in(clauses, author, head), True
         if own and own != _UNKNOWN:
             return own, True

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from filterd.cli.options import PATH, Settings, with_settings
+from filterd.cli.options import PATH, Failures, Settings, with_settings
 from filterd.errors import FilterdError
 from filterd.files import new_file
 from filterd.state.backup import back_up
@@ -19,9 +19,12 @@ def backup(settings: Settings, file: Path, overwrite: bool) -> None:
 
     Daemons may go on running.
     """
-    config = settings.load()
+    config, failures = settings.load(), Failures()
+    if str(file) == "-":
+        raise click.UsageError("a backup goes to a file, and not to standard output")
     if not (config.database or config.state_directory.is_dir()):
         raise FilterdError(f"there is no state directory {config.state_directory}")
     with new_file(file, overwrite) as stream:
-        counts = back_up(config, stream)
+        counts = back_up(config, stream, failures)
     print(f"backed up: {counts['lessons']} learned, {counts['quarantined']} quarantined")
+    failures.exit_if_any()

@@ -30,7 +30,6 @@ from filterd.mailboxes.sources import MailFile, Sources
 from filterd.mailboxes.tally import Omission
 from filterd.progress import progress_bar
 from filterd.state.learned import Learned
-from filterd.users import SITE
 
 Paths = tuple[str, ...]
 
@@ -68,7 +67,7 @@ def learn(
         print_status(Learned(config), user, form)
     elif forget_all:
         learner = Learned(config).learner
-        print(f"{learner.forget_all(learner.owner_named(user) if user else SITE)} forgotten")
+        print(f"{learner.forget_all(learner.owner_of(user))} forgotten")
     else:
         _learn(config, user, **mail)
 
@@ -131,7 +130,7 @@ def _learn(
             omitted.update(sources.omitted)
     # The state is locked only now, so a slow input keeps no other writer waiting.
     learner = classifier.learned.learner
-    owner = learner.owner_named(user) if user else SITE
+    owner = learner.owner_of(user, lessons)
     if forget:
         counts = learner.forget(owner, lessons)
         print(f"{counts['forgotten']} forgotten, {counts['unknown']} never learned")

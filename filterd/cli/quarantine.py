@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -25,6 +25,7 @@ from filterd.state.quarantine_index import BOUNCES, Search
 from filterd.state.quarantine_storage import MissingError
 from filterd.state.quarantined import ID, Quarantined, is_older
 from filterd.submission import Submission, address_in
+from filterd.users import Users
 from filterd.verdict import shown
 
 log = logging.getLogger(__name__)
@@ -222,18 +223,33 @@ async def _release_all(selection: Selection, relay: Address | None, learn: bool)
         pipeline = Pipeline(Classifier(config)) if learn else None
     except FilterdError as error:
         log.warning("releases will not be learned: %s", error)
-    if not (names := [entry.id for entry in store.entries(selection.names(), selection.failures)]):
+    wanted, entries = (
+        selection.search.recipient,
+        list(store.entries(selection.names(), selection.failures)),
+    )
+    if not entries:
         log.warning("no message matches, so none is released")
-    for name in names:
+    recipients = {
+        to for entry in entries for to in entry.envelope.recipients if store.is_for(wanted, to)
+    }
+    # One command that releases to many users is not many users agreeing.
+    source: Literal["released", "told"] = (
+        "released" if len(set(map(Users(config).of, recipients))) > 1 else "told"
+    )
+    for name in (entry.id for entry in entries):
         try:
-            delivered, refused = await release(
-                store, config, name, selection.search.recipient, relay, pipeline
+            delivered, refused, leftover = await release(
+                store, config, name, wanted, relay, pipeline, source
             )
         except (FilterdError, OSError) as error:
             selection.failures(FilterdError(f"{name} is not released: {cause_of(error)}"))
             continue
         if delivered:
             print(printable(f"released {name} to {', '.join(delivered)}"))
+        if delivered and leftover:
+            selection.failures(
+                FilterdError(f"{name} is delivered, but also still quarantined: {leftover}")
+            )
         for to, cause in refused.items():
             selection.failures(FilterdError(f"{name} stays quarantined for {to}: {cause}"))
 

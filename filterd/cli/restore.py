@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from filterd.cli.options import PATH, Settings, with_settings
+from filterd.cli.options import PATH, Failures, Settings, with_settings
 from filterd.errors import FilterdError
 from filterd.state import backup
 
@@ -20,5 +20,6 @@ def restore(settings: Settings, file: Path, replace: bool) -> None:
     """
     if file.exists() and not file.is_file():
         raise FilterdError(f"{file} is not a regular file, and a backup is read twice")
-    counts = backup.restore(settings.load(), file, replace)
+    counts = backup.restore(settings.load(), file, replace, failures := Failures())
     print(f"restored: {counts['lessons']} learned, {counts['quarantined']} quarantined")
+    failures.exit_if_any()

@@ -48,7 +48,7 @@ def watch(
         # A passing run must not fail because a daemon has the metrics port.
         return replace(settings.load(), metrics=Metrics()) if once else settings.load()
 
-    daemon = Daemon(load_config)
+    daemon = Daemon(load_config, dry_run)
     watcher = Watcher(daemon, Options(once=once, dry_run=dry_run, existing=existing))
     daemon.run([lambda _: watcher])
     if once and watcher.problems:

@@ -51,8 +51,8 @@ class Daemon:
 
     pipeline: Pipeline
 
-    def __init__(self, load_config: Callable[[], Config]) -> None:
-        self._load_config = load_config
+    def __init__(self, load_config: Callable[[], Config], is_dry_run: bool = False) -> None:
+        self._load_config, self._is_dry_run = load_config, is_dry_run
         self.config = load_config()
         self.admission = Admission(self.config.limits)
         self._services: list[Service] = []
@@ -75,7 +75,7 @@ class Daemon:
             loop.add_signal_handler(number, self.stop)
         loop.add_signal_handler(signal.SIGHUP, self._wants_reload.set)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])  # held back while starting
-        self.pipeline = _started(load_classifier(self.config))
+        self.pipeline = _started(load_classifier(self.config), self._is_dry_run)
         try:
             await self._start()
             chores = [asyncio.create_task(it) for it in (self._keep_reloading(), self._keep_up())]
@@ -118,7 +118,8 @@ class Daemon:
 
     async def _keep_up(self) -> None:
         """With the state, so that the next message need not, and the metrics tell of trouble."""
-        await self.pipeline.share_quarantine()
+        if not self._is_dry_run:
+            await self.pipeline.share_quarantine()
         while True:
             await asyncio.sleep(_REFRESH_SECONDS)
             await self.pipeline.learning.refresh()
@@ -133,7 +134,7 @@ class Daemon:
         try:
             config = await asyncio.to_thread(self._load_config)
             changes = [service.prepare(config) for service in self._services]
-            pipeline = _started(await asyncio.to_thread(load_classifier, config))
+            pipeline = _started(await asyncio.to_thread(load_classifier, config), self._is_dry_run)
         except Exception as error:  # whatever it was, the old settings still work
             metrics.RELOADS.labels("failed").inc()
             log.error("not reloaded, going on as before: %s", cause_of(error))
@@ -150,8 +151,8 @@ class Daemon:
         log.info("reloaded")
 
 
-def _started(classifier: Classifier) -> Pipeline:
-    pipeline, config = Pipeline(classifier, _note_death), classifier.config
+def _started(classifier: Classifier, is_dry_run: bool) -> Pipeline:
+    pipeline, config = Pipeline(classifier, _note_death, is_dry_run), classifier.config
     if config.actions.quarantine_points is not None:
         pipeline.prepare_quarantine()
     pipeline.start()

@@ -11,7 +11,6 @@ from filterd.errors import FilterdError, WorkerError, cause_of
 from filterd.mailboxes.maildir_layout import locate
 from filterd.mailboxes.mbox import starts_mbox
 from filterd.submission import Envelope, Submission
-from filterd.users import is_maildir
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,7 @@ def decide_on(raw: bytes, config: Config, maildir: Path | None, user: str | None
         maildir=location.root if location else None,
         relays=config.trusted_relays,
     )
-    rcpt_to = (f"<{user}>",) if user and not is_maildir(user) else ()
-    envelope = Envelope(rcpt_to=rcpt_to, maildir=str(maildir.resolve())) if maildir else None
+    envelope = Envelope(maildir=str(maildir.resolve())) if maildir else None
     try:
         # Imported here, so that a broken runtime is one more way for scoring to fail.
         from filterd.classifier import Classifier

@@ -27,9 +27,11 @@ class _Family(NamedTuple):
     is_shared: bool = True  # among its features, so that a long message weighs no more
 
 
+NAME_VALUE = 0.25
+
 _FAMILIES = {
     "words": _Family(1 << 20, 1.0),
-    "names": _Family(15 << 16, 0.25, is_shared=False),  # each points to one sender
+    "names": _Family(15 << 16, NAME_VALUE, is_shared=False),  # each points to one sender
     "shapes": _Family(1 << 16, 0.25, is_shared=False),  # many senders have each
     "pairs": _Family(22 << 16, 1.0),
     "layout": _Family(1 << 16, 0.9),
@@ -46,6 +48,7 @@ _POWERS = np.array([-0.5 * family.is_shared for family in _FAMILIES.values()], n
 
 SIZE, SIZE_IN_FORMAT_1 = int(_EDGES[-1]), int(_EDGES[3])
 
+_FIRST_NAME, _NAMES = int(_EDGES[1]), int(_SIZES[1])
 _LINKS_READ, _LINK_DOMAINS, _WORDS_OF_A_LINK, _WORDS_OF_A_SUBJECT = 40, 5, 8, 20
 _LINK_WORD, _SUBJECT_WORD = re.compile(r"[a-z]{2,20}+"), re.compile(r"\w++|[^\w\s]")
 _END_OF_NAME = tokenize(["¶"]).words[0]
@@ -85,8 +88,24 @@ def wording_features(words: Hashes) -> Hashes:
     return _joined(words, [], [], _pairs(words))
 
 
-def address_features(sender: Sender) -> Hashes:
-    return _joined([], _hashed(_address_names(sender)))
+def sender_features(sender: Sender) -> list[list[int]]:
+    """Those by which a model can tell what it knows of a sender, for `SenderWeights`."""
+    former = [] if sender.has_failed else [f"address {copy} {sender.address}" for copy in range(3)]
+    rows = (
+        _proved_names(sender),
+        _placed_names(sender),
+        _claim_names(sender) * sender.is_genuine,
+        former,
+        [f"domain {registered(sender.address)}"] * bool(former),
+    )
+    return [[_FIRST_NAME + it % _NAMES for it in _hashed(names)] for names in rows]
+
+
+def with_claim(features: Hashes, sender: Sender) -> Hashes:
+    """For a lesson in spam: a mark that it may be a forgery, which only the real sender reads."""
+    if sender.is_genuine:
+        return features
+    return np.union1d(features, _joined([], _hashed(_claim_names(sender))))
 
 
 def _joined(*families: Hashes | list[int]) -> Hashes:
@@ -107,23 +126,33 @@ def _pairs(words: Hashes) -> Hashes:
     return pairs
 
 
-def _address_names(sender: Sender) -> list[str]:
+def _proved_names(sender: Sender) -> list[str]:
     """Several, because the very address says more than any other trait."""
-    return [
-        name
-        for copy in range(3)
-        for name in sender.bindings(f"address {copy} {sender.address}", is_wide=not copy)
-    ]
+    return [f"proved {copy} {sender.address}" for copy in range(3 * sender.is_genuine)]
+
+
+def _placed_names(sender: Sender) -> list[str]:
+    """A proved sender has these too, as a copy that is learned may no longer show the proof."""
+    places = (sender.region, sender.network, sender.network) if sender.network else ()
+    return [f"address {copy} {sender.address} from {it}" for copy, it in enumerate(places)]
+
+
+def _claim_names(sender: Sender) -> list[str]:
+    domain = domain_of(sender.address)
+    name = sender.address if domain and domain.is_free_mail else registered(sender.address)
+    return [f"claim {copy} {name}" for copy in range(2)]
 
 
 def _names(message: Message, identity: Identity, sender: Sender) -> list[str]:
-    names, own = _address_names(sender), domain_of(sender.address)
-    if own:
-        names += sender.bindings(f"domain {own.name}", is_wide=True)
+    names, own = _proved_names(sender) + _placed_names(sender), domain_of(sender.address)
+    if own and sender.is_genuine:
+        names.append(f"proved {own.name}")
+    if own and sender.network:
+        names.append(f"domain {own.name} from {sender.region}")
     for field in ("reply-to", "return-path", "message-id"):
         if (other := domain_of(message.address(field))) and not (own and other.name == own.name):
             names.append(f"beside {other.name}")
-    names += (f"domain {registered(signer)}" for signer in identity.signers)
+    names += (f"proved {registered(signer)}" for signer in identity.signers)
     linked = (link_target(link.url).domain for link in message.links[:_LINKS_READ])
     names += list({f"link {domain.name}": 0 for domain in linked if domain})[:_LINK_DOMAINS]
     if mailer := message.header("x-mailer") or message.header("user-agent"):

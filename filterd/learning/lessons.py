@@ -1,6 +1,7 @@
 """What learning keeps of a message, and how far a lesson is to move it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filterd.learning.contacts import Contact, contact_keys, contacts_in_sent
-from filterd.learning.features import address_features, features_of, values_of, wording_features
+from filterd.learning.features import (
+    features_of,
+    sender_features,
+    values_of,
+    with_claim,
+    wording_features,
+)
 from filterd.learning.senders import Sender, key_of
 from filterd.mail.headers import header_block
 from filterd.mail.message import Message
@@ -26,9 +33,10 @@ class Likeness(NamedTuple):
     """All that is needed to compare a message with what was learned."""
 
     features: Hashes
-    address_features: Hashes
     sender: Sender
+    sender_features: Sequence[Sequence[int]] = ((),) * 5
     contact_keys: tuple[int, ...] = ()
+    is_established: bool = False  # its sender is verified, and a well-known domain
 
     @property
     def values(self) -> NDArray[np.float32]:
@@ -42,6 +50,7 @@ class Lesson(NamedTuple):
     excess: float  # how far the shipped model's points lie above those required for spam
     wording: int = 0  # the same for each copy of a campaign
     contacts: tuple[Contact, ...] = ()
+    recipients: tuple[str, ...] = ()  # which can tell whose maildir it is in
 
 
 def likeness_of(submission: Submission, evidence: Evidence) -> Likeness:
@@ -51,20 +60,28 @@ def likeness_of(submission: Submission, evidence: Evidence) -> Likeness:
     sender = Sender.of(submission, message.sender_address, identity)
     head, origin = header_block(submission.raw), submission.origin
     features = features_of(evidence.words, message, evidence.facts, identity, sender, head, origin)
-    return Likeness(features, address_features(sender), sender, contact_keys(message, sender))
+    is_established = "SENDER_VERIFIED" in evidence.facts
+    return Likeness(
+        features, sender, sender_features(sender), contact_keys(message, sender), is_established
+    )
 
 
 def lesson_of(submission: Submission, evidence: Evidence, label: Label, required: float) -> Lesson:
     message = evidence.message
     if label == "sent":  # its sender and headers are the user's own, which spam forges
         words = tokenize([network_text(Message({}, message.subject, body=message.body))]).words
-        likeness = Likeness(wording_features(words), words[:0], Sender(""))
+        likeness = Likeness(wording_features(words), Sender(""))
         contacts = tuple(contacts_in_sent(submission.raw))
         return Lesson(_key(message), label, likeness, 0, contacts=contacts)
     is_telling = len(evidence.words) >= _LEAST_WORDS_OF_A_WORDING
     wording = key_of(evidence.words.tobytes().hex()) if is_telling else 0
     likeness = likeness_of(submission, evidence)
-    return Lesson(_key(message), label, likeness, evidence.points - required, wording)
+    if label == "spam":
+        likeness = likeness._replace(features=with_claim(likeness.features, likeness.sender))
+    recipients = submission.origin.recipients
+    return Lesson(
+        _key(message), label, likeness, evidence.points - required, wording, (), recipients
+    )
 
 
 def sign_of(label: str) -> int:

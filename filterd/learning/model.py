@@ -1,12 +1,13 @@
 """A local model: a weight for each feature, and the points that it gives a message."""
 
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from filterd.learning.features import SIZE
+from filterd.learning.features import NAME_VALUE, SIZE
 from filterd.learning.lessons import Likeness
 from filterd.scoring.tokens import Hashes
 
@@ -16,8 +17,9 @@ _LARGEST_WEIGHT = 1000.0  # far above any that fitting gives, and far below a da
 _NEGLIGIBLE = 1e-5
 _MOST_SPARSE = 100_000  # weights, past which it is faster to have a place for every feature
 _CHANCE = 2.0  # points that mail unlike any lesson can get, either way
-# A forger can copy every word and header of good mail, but not where it comes from.
-_MOST_FOR_A_STRANGER, _MOST_FOR_A_FORGER = 8.0, 0.0
+# A forger can copy every word and header of good mail, but not where it comes from. That limits
+# what likeness alone can earn the copy, and what it can cost the original.
+_MOST_FOR_A_STRANGER, _MOST_AGAINST_THE_ESTABLISHED = 8.0, 2.0
 
 
 class Sparse(NamedTuple):
@@ -52,6 +54,14 @@ class Sparse(NamedTuple):
 class Opinion(NamedTuple):
     points: float = 0.0
     of_sender: int = 0  # 1 if this very sender was learned as spam, and -1 if as ham
+
+
+class SenderWeights(NamedTuple):
+    proved: list[float]  # of its address, if that is proved
+    placed: list[float]  # of its address together with where it came from
+    claimed: list[float]  # of spam that claimed its domain without proof, if it has the proof
+    former_address: list[float]  # format 1 knew senders by these two, whatever was proved
+    former_domain: list[float]
 
 
 class LocalModel:
@@ -96,15 +106,22 @@ class LocalModel:
 
     def opinion(self, likeness: Likeness) -> Opinion:
         total = float(self._take(likeness.features) @ likeness.values)
-        of_address = self._take(likeness.address_features).tolist()
-        # Two, as any one of them may share its number with some other sender's.
-        of_sender = (sum(it > 0 for it in of_address) > 1) - (sum(it < 0 for it in of_address) > 1)
+        flat = np.fromiter(chain(*likeness.sender_features), np.uint32)
+        each = iter(self._take(flat).tolist())
+        known = SenderWeights(*(list(islice(each, len(it))) for it in likeness.sender_features))
+        of_sender = _leaning(known.proved) or _leaning(known.placed)
+        if not of_sender:
+            of_sender = _leaning(known.former_address)
+            total += NAME_VALUE * sum(known.former_address + known.former_domain)
         points = abs(total)
         if total * of_sender <= 0:
             points = max(min(points, 2 * (points - _CHANCE)), 0)
             if total < 0:
-                most = _MOST_FOR_A_FORGER if likeness.sender.has_failed else _MOST_FOR_A_STRANGER
-                points = min(points, most)
+                points = 0 if likeness.sender.has_failed else min(points, _MOST_FOR_A_STRANGER)
+            elif _leaning(known.claimed) > 0 and not any(it > 0 for it in known.placed):
+                points = 0  # what it is like came from elsewhere, in its name
+            elif likeness.is_established:
+                points = min(points, _MOST_AGAINST_THE_ESTABLISHED)
         return Opinion(points if total > 0 else -points, of_sender)
 
     def _take(self, features: Hashes) -> Values:
@@ -116,3 +133,10 @@ class LocalModel:
         is_there = weights.features.take(places, mode="clip") == features
         found: Values = weights.values.take(places, mode="clip") * is_there
         return found
+
+
+def _leaning(weights: list[float]) -> int:
+    """It takes two, as any one feature may share its number with some other sender's."""
+    return (sum(it > _NEGLIGIBLE for it in weights) > 1) - (
+        sum(it < -_NEGLIGIBLE for it in weights) > 1
+    )

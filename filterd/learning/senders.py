@@ -31,16 +31,11 @@ class Sender(NamedTuple):
             network, region = f"{network} failing", f"{region} failing"
         return cls(address, identity.proved is not None, has_failed, network, region)
 
-    def bindings(self, name: str, is_wide: bool = False) -> list[str]:
-        """What a claim to `name` is known by. A proved one is known by both, because a copy
-        that is learned after delivery may no longer show the proof."""
-        place = self.region if is_wide else self.network
-        return [name] * self.is_genuine + [f"{name} from {place}"] * (place is not None)
-
     @property
     def key(self) -> int:
         """0 if there is no address."""
-        return key_of(self.bindings(self.address)[0]) if self.address else 0
+        place = "" if self.is_genuine else f" from {self.network}"
+        return key_of(self.address + place) if self.address else 0
 
 
 def key_of(text: str) -> int:

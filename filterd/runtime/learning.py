@@ -22,7 +22,6 @@ from filterd.state.learned.learner import Learner
 from filterd.state.learned.recall import Question
 from filterd.state.learned.tables import Source
 from filterd.submission import Submission
-from filterd.users import SITE
 from filterd.verdict import Reason
 
 log = logging.getLogger(__name__)
@@ -84,7 +83,8 @@ class Learning:
             lessons = await self.lessons(submissions, label or "ham")
 
             def store(learner: Learner) -> Counter[str]:
-                owner = SITE if source == "trap" else learner.owner_of(submissions)
+                whose = None if source == "trap" else submissions[0].user or submissions[0].maildir
+                owner = learner.owner_of(whose, lessons)
                 return (
                     learner.learn(owner, lessons, source)
                     if label

@@ -3,19 +3,20 @@
 It can be made while daemons run, and restored into either kind of database.
 """
 
+import hashlib
 import io
 import shutil
 import tarfile
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from filterd.config import Config
-from filterd.errors import DamagedError, FormatError
+from filterd.errors import DamagedError, FilterdError, FormatError
 from filterd.files import make_private_folder, new_file
 from filterd.state.database import Database
 from filterd.state.learned import Learned, contacts
@@ -27,48 +28,58 @@ from filterd.state.link import Link, sqlite_path
 from filterd.state.quarantine import Quarantine
 from filterd.state.quarantine_storage import MissingError, Stored
 from filterd.state.quarantined import ID
+from filterd.state.sqlite import check_integrity
 
 FORMAT = 1
+OnError = Callable[[FilterdError], None]
 
-_OPENING, _END = "filterd-backup", "end"  # a tar file that is cut between members looks whole
+# The last holds a checksum, since tar has none, and a file cut between members looks whole.
+_OPENING, _END = "filterd-backup", "sha256"
 _LEARNED = sqlite_path(Path(), SCHEMA).name
 _WAIT_SECONDS = 300
 
 
-def back_up(config: Config, file: IO[bytes]) -> Counter[str]:
-    """Counts the "lessons" and the "quarantined"."""
-    counts: Counter[str] = Counter()
-    with tarfile.open(fileobj=file, mode="w|") as archive, _scratch() as folder:
-        _add(archive, _OPENING, b"%d\n" % FORMAT)
-        with closing(Learned(config)) as learned, closing(_link_in(folder)) as link:
-            with learned.reading() as source, link.writing() as copy, copy.transaction():
-                if source:
-                    _copy_tables(source, copy)
-                counts["lessons"] = copy.run("SELECT count(*) FROM lessons")[0][0]
-            archive.add(link.path, _LEARNED)
-        if (config.state_directory / LEDGER).exists():
-            with closing(Ledger(config.state_directory, scratch=True)) as ledger:
-                _add(archive, LEDGER, ledger.as_bytes())
+def back_up(config: Config, file: IO[bytes], on_error: OnError) -> Counter[str]:
+    """Counts the "lessons" and the "quarantined". One part that is damaged costs no other."""
+    counts, digest = Counter[str](), hashlib.sha256()
+
+    def add(name: str, content: bytes) -> None:
+        member = tarfile.TarInfo(name)
+        member.size, member.mode, member.mtime = len(content), 0o600, int(time.time())
+        archive.addfile(member, io.BytesIO(content))
+        digest.update(name.encode())
+        digest.update(content)
+
+    with tarfile.open(fileobj=file, mode="w|") as archive:
+        add(_OPENING, b"%d\n" % FORMAT)
         with closing(Quarantine(config)) as quarantine:
             for name in quarantine.names():
                 with suppress(MissingError), quarantine.open(name) as stored:
-                    _add(archive, f"quarantine/{name}", b"".join(stored))
+                    add(f"quarantine/{name}", b"".join(stored))
                     counts["quarantined"] += 1
-        _add(archive, _END, b"")
+        if (config.state_directory / LEDGER).exists():
+            with _contained(on_error), closing(Ledger(config.state_directory, scratch=True)) as it:
+                add(LEDGER, it.as_bytes())
+        with _contained(on_error):
+            lessons, counts["lessons"] = _lessons_as_file(config)
+            add(_LEARNED, lessons)
+        add(_END, digest.hexdigest().encode())
     return counts
 
 
-def restore(config: Config, path: Path, replaces_lessons: bool) -> Counter[str]:
+def restore(config: Config, path: Path, replaces_lessons: bool, on_error: OnError) -> Counter[str]:
     """Adds to what is there. Counts the "lessons" and the "quarantined" that were missing."""
-    for _ in _members(path):  # so that nothing is changed for one that is damaged
-        pass
+    _check(path)
     counts: Counter[str] = Counter()
     with closing(Quarantine(config)) as quarantine:
         present = set(quarantine.names())
         for name, file in _members(path):
             folder, _, held = name.partition("/")
             if name == _LEARNED:
-                counts["lessons"] = _restore_lessons(config, file, replaces_lessons)
+                if replaces_lessons:
+                    _set_aside_if_damaged(config)
+                with _contained(on_error, "; --replace puts the backup's in its place"):
+                    counts["lessons"] = _restore_lessons(config, file, replaces_lessons)
             elif name == LEDGER and not (ledger := config.state_directory / LEDGER).exists():
                 make_private_folder(ledger.parent)
                 with new_file(ledger, is_state=True) as copy:
@@ -79,6 +90,50 @@ def restore(config: Config, path: Path, replaces_lessons: bool) -> Counter[str]:
         if counts["quarantined"]:
             quarantine.update_index()
     return counts
+
+
+def _check(path: Path) -> None:
+    members, is_whole = _members(path), False
+    name, file = next(members, ("", io.BytesIO()))
+    if name != _OPENING:
+        raise DamagedError(f"{path} is not a backup of filterd")
+    if (opening := file.read(20)) != b"%d\n" % FORMAT:
+        raise FormatError(path, opening.decode(errors="replace").strip(), FORMAT)
+    digest = hashlib.sha256(name.encode() + opening)
+    with suppress(tarfile.TarError, EOFError):
+        for name, file in members:
+            is_whole = name == _END and file.read(100) == digest.hexdigest().encode()
+            digest.update(name.encode(errors="replace"))
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
+    if not is_whole:
+        raise DamagedError(f"{path} is not a whole backup of filterd: it is cut short or changed")
+
+
+def _set_aside_if_damaged(config: Config) -> None:
+    if not config.database and (path := sqlite_path(config.state_directory, SCHEMA)).exists():
+        try:
+            check_integrity(path.absolute())
+        except DamagedError:
+            path.replace(f"{path}.damaged")
+
+
+@contextmanager
+def _contained(on_error: OnError, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except DamagedError as error:
+        on_error(DamagedError(f"{error}{advice}"))
+
+
+def _lessons_as_file(config: Config) -> tuple[bytes, int]:
+    """And how many there are."""
+    with _scratch() as folder, closing(_link_in(folder)) as link, closing(Learned(config)) as it:
+        with it.learner.link.reading() as source, link.writing() as copy, copy.transaction():
+            if source:
+                _copy_tables(source, copy)
+            ((count,),) = copy.run("SELECT count(*) FROM lessons")
+        return link.path.read_bytes(), count
 
 
 def _copy_tables(source: Database, copy: Database) -> None:
@@ -116,33 +171,18 @@ def _take_over(source: Database, database: Database, learner: Learner) -> None:
         learner.take_over(owner, rows_of(source, owner), weights, *anchors)
     sightings = source.run("SELECT * FROM contacts")
     contacts.remember(database, list(map(contacts.Sighting._make, sightings)))
+    learner.follow_votes(source.run("SELECT DISTINCT sender, wording FROM lessons"))
 
 
 def _members(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
     """Nothing is unpacked by the name that the file gives it."""
-    name = None
     try:
         with tarfile.open(path, "r|*") as archive:
             for member in archive:
-                file = archive.extractfile(member) if member.isfile() else None
-                if name is None:
-                    if not (file and member.name == _OPENING):
-                        raise DamagedError(f"{path} is not a backup of filterd")
-                    if (found := file.read(20).strip()) != b"%d" % FORMAT:
-                        raise FormatError(path, found.decode(errors="replace"), FORMAT)
-                name = member.name
-                if file:
-                    yield name, file
+                if member.isfile() and (file := archive.extractfile(member)):
+                    yield member.name, file
     except (tarfile.TarError, EOFError) as error:
         raise DamagedError(f"{path} is not a whole backup of filterd: {error}") from error
-    if name != _END:
-        raise DamagedError(f"{path} is not a whole backup of filterd: it is cut short")
-
-
-def _add(archive: tarfile.TarFile, name: str, content: bytes) -> None:
-    member = tarfile.TarInfo(name)
-    member.size, member.mode, member.mtime = len(content), 0o600, int(time.time())
-    archive.addfile(member, io.BytesIO(content))
 
 
 def _link_in(folder: Path) -> Link:

@@ -24,9 +24,9 @@ class Link:
     """One connection, which is made when it is needed, and made again. Threads take turns."""
 
     def __init__(
-        self, config: Config, schema: Schema, wait_seconds: float, in_memory: bool = False
+        self, config: Config, schema: Schema, wait_seconds: float, in_memory: Mode | None = None
     ) -> None:
-        """`wait_seconds` is for a lock. `in_memory` stands in for one that cannot be written."""
+        """`wait_seconds` is for a lock. `in_memory` is for one that must not be written."""
         self._in_memory = in_memory
         self._config, self._schema, self._wait_seconds = config, schema, wait_seconds
         self._lock = threading.RLock()
@@ -78,7 +78,7 @@ class Link:
                 self._is_in_use = False
 
     def _connected(self, mode: Mode) -> Database | None:
-        mode = "memory" if self._in_memory else mode
+        mode = self._in_memory or mode
         is_usable = self._pid == os.getpid() and mode in ("read", self._mode)
         if self._database and is_usable and not self._database.is_stale:
             return self._database

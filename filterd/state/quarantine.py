@@ -53,7 +53,7 @@ class Quarantine:
         self.folder = Folder(config.state_directory / "quarantine")
         url, directory = config.database, config.state_directory
         is_read_only = not url and os.path.isdir(directory) and not os.access(directory, os.W_OK)  # noqa: PTH112
-        self._link = Link(config, SCHEMA, _WAIT_SECONDS, in_memory=is_read_only)
+        self._link = Link(config, SCHEMA, _WAIT_SECONDS, "memory" if is_read_only else None)
         self._index = Index(Users(config))
         self.storage: Storage = Table(self._link, str(url)) if url else self.folder
         self.is_for = self._index.is_for
@@ -134,7 +134,7 @@ class Quarantine:
             raise DamagedError(f"{place} is damaged: it has {size} of {entry.size} bytes")
 
     def drop_recipients(self, entry: Quarantined, raw: bytes, rcpt_to: Collection[str]) -> None:
-        """Inside `open`. The message goes with its last recipient."""
+        """Inside `open`. The message goes with its last recipient, or if it is for a maildir."""
         left = tuple(to for to in entry.envelope.rcpt_to if to not in rcpt_to)
         if not left or entry.envelope.maildir:
             self.delete(entry.id)

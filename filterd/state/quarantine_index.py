@@ -95,7 +95,11 @@ class Index:
     def _names_of(self, name: str) -> set[str]:
         stored = as_stored(name)
         if is_maildir(stored):
-            return {stored}
+            return (
+                {stored, *self._names_of(user)}
+                if (user := self._users.of_maildir(name)) != stored
+                else {stored}
+            )
         return {stored, self._users.without_extension(stored), stored.rpartition("@")[2]}
 
 

@@ -83,7 +83,8 @@ class Quarantined:
         if not (it := self.arrival):
             return Submission(raw)
         identity = Identity(it.proved, frozenset(it.signers), it.failure, is_refuted=it.is_refuted)
-        return Submission(raw, Origin(it.client, it.helo), identity=identity)
+        origin = Origin() if self.envelope.maildir else Origin(it.client, it.helo)
+        return Submission(raw, origin, identity=identity)
 
     @property
     def heading(self) -> bytes:

@@ -56,9 +56,11 @@ def test_a_release_need_not_teach_and_is_not_junked_after_it(tmp_path, proxy, si
     assert is_held(proxy, sink.received[0].raw, CAT), "sent again from outside"
 
 
-def test_one_release_to_many_teaches_each_but_not_the_site(proxy):
+@pytest.mark.parametrize("is_one_copy", [True, False])
+def test_one_release_to_many_teaches_each_but_not_the_site(proxy, is_one_copy):
     users = [f"user{n}@example.test" for n in range(3)]
-    assert is_held(proxy, spam(), *users)
+    for recipients in [users] if is_one_copy else zip(users):
+        assert is_held(proxy, spam(), *recipients)
     filterd("quarantine", "release", "--all", *proxy.options)
     learned = {user: row["ham"] for user, row in status(*proxy.options).items()}
     assert learned == {None: 0} | dict.fromkeys(users, 1)
@@ -90,3 +92,11 @@ def test_spamd_learns_for_a_user_with_an_address_and_else_for_the_site(tmp_path)
         ]
         ask("TELL", "Monday", "nobody", "Set: local", "Message-class: spam")
         assert b"True" in ask("CHECK", "Friday", CAT)
+
+
+def test_mail_that_is_held_for_a_maildir_is_found_under_its_user(tmp_path):
+    inbox = make_folder(tmp_path / "bob/Maildir")
+    deliver(inbox, f"Delivered-To: {BOB}\r\n".encode() + arrived(spam()))
+    filterd("watch", "--once", "--action=quarantine", inbox, make_folder(tmp_path / "other"))
+    assert b"released" in filterd("quarantine", "release", "--recipient", BOB).stdout
+    assert list(status()) == [None, BOB]

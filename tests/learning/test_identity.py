@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.learning.support import TRUSTING, arrived, campaign, site
+from tests.learning.support import TRUSTING, arrived, campaign, names_of_tests, site
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, ham, message, spam
 from tests.support.state import learn, points
 
@@ -84,3 +84,31 @@ def test_the_subject_prefix_is_not_learned(tmp_path):
     plain, reply = (message(subject=it) for it in ("Re: Draft", "Re: [SPAM] Draft"))
     assert points(learner, reply) == points(learner, plain)
     assert learner.classify([reply])[0].subject == "Re: [SPAM] Draft"
+
+
+@pytest.mark.parametrize("dmarc", ["fail", None])
+def test_a_copy_that_is_learned_as_spam_costs_the_original_nothing(learner, dmarc):
+    before = points(learner, from_marta(NOTES[1]))
+    learn(learner, "spam", from_marta(NOTES[1], "203.0.113.9", dmarc))
+    assert points(learner, from_marta(NOTES[1])) <= max(before, 4.9)
+    assert "LEARNED_SPAM" not in names_of_tests(learner, from_marta(NOTES[1]))
+    assert points(learner, from_marta(NOTES[1], "203.0.113.9", dmarc)) > 5
+
+
+def test_a_copy_under_another_name_costs_an_established_sender_little(learner):
+    notice = arrived(campaign("Monday", "PayPal <a@paypal.com>"), "192.0.2.7", "pass", "paypal.com")
+    before = points(learner, notice)
+    learn(learner, "spam", arrived(campaign("Monday", "PayPal <a@pay.example>"), "203.0.113.9"))
+    assert points(learner, notice) < before + 2.5
+
+
+@pytest.mark.parametrize("is_above_border", [True, False])
+def test_what_filterd_proved_on_arrival_holds_for_a_lesson(tmp_path, is_above_border):
+    learner = site(tmp_path, authserv_id="filterd.example.test", **TRUSTING)
+    own = (
+        b"Authentication-Results: filterd.example.test; dmarc=pass header.from=tumblers.example\r\n"
+    )
+    raw = campaign("Monday")
+    learn(learner, "spam", own + arrived(raw) if is_above_border else arrived(own + raw))
+    later = arrived(campaign("Friday"), "203.0.113.9", "pass", "tumblers.example")
+    assert (points(learner, later) > 5) == is_above_border

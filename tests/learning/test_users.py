@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from filterd.config import Config
 from filterd.schema import SchemaError, build
 from filterd.users import SITE, Users, as_stored
-from tests.learning.support import BOB, CAT, DAN, EVE, campaign, site
+from tests.learning.support import BOB, CAT, DAN, EVE, arrived, campaign, site
 from tests.support.processes import filterd
 from tests.support.state import learn, points, status
+from tests.watch.support import deliver, make_folder
 
 ALIASES = {"Bob@example.test": ["robert@example.test", "/srv/mail/1001"]}
 
@@ -70,6 +71,8 @@ def test_a_person_cannot_name_their_own_folder_after_another(tmp_path, monkeypat
         ({"learning": {"traps": ["example.test"]}}, "not an address"),
         ({"database": "mysql://a:hidden@b/c"}, "give postgresql://"),
         ({"database": "postgresql://a:hid/den@b/c"}, "%2F"),
+        ({"database": "postgresql://b/c&password=hidden"}, "after a ?"),
+        ({"database": {"url": "postgresql://a:hidden@b/c"}}, "must be text"),
         *(({"block": [it]}, "not an IP address") for it in ("192.0.2.7", "192.0.2.0/24", "::1")),
     ],
 )
@@ -101,11 +104,31 @@ def test_lessons_follow_a_name_that_becomes_an_alias(tmp_path, database):
     before = site(tmp_path, database=database)
     learn(before, "spam", campaign("Monday"), user="robert@example.test")
     expected = points(before, campaign("Friday"), "robert@example.test")
-    assert (
-        points(site(tmp_path, database=database, aliases=ALIASES), campaign("Friday"), BOB)
-        == expected
-        > 5
+    after = site(tmp_path, database=database, aliases=ALIASES)
+    after.classify([campaign("Friday")])
+    assert points(before, campaign("Friday"), "robert@example.test") == expected, (
+        "a scan is no change"
     )
+    learn(after, None, campaign("never learned"))
+    assert points(after, campaign("Friday"), BOB) == expected > 5
+
+
+def test_a_user_s_word_stands_when_the_site_learns_otherwise_later(tmp_path):
+    learner = site(tmp_path)
+    learn(learner, "ham", campaign("Monday"), user=BOB)
+    learn(learner, "spam", campaign("Monday"), campaign("Sunday"))
+    assert points(learner, campaign("Friday"), BOB) < 5 < points(learner, campaign("Friday"), CAT)
+
+
+def test_a_maildir_s_lessons_go_to_the_user_whom_its_mail_names(tmp_path):
+    raw = f"Delivered-To: {BOB}\r\n".encode() + arrived(campaign("Monday"))
+    inbox, other = (make_folder(tmp_path / name / "Maildir") for name in ("bob", "cat"))
+    filterd("learn", "--spam", "-", "--user", inbox, stdin=campaign("Sunday"))
+    assert list(status()) == [None, str(inbox)]
+    deliver(inbox, raw)
+    filterd("watch", "--once", inbox, other)
+    filterd("learn", "--spam", "-", "--user", other, stdin=raw.replace(b"To: bob", b"To: cat"))
+    assert list(status()) == [None, BOB, CAT]
 
 
 def test_the_site_learns_only_while_enough_users_agree(tmp_path, database):
@@ -136,3 +159,5 @@ def test_users_agree_on_a_text_whoever_sends_it_but_never_overrule_the_operator(
         learn(learner, "spam", copy, user=user)
     row = status("--state-dir", tmp_path)[None]
     assert (row["ham"], row["spam"], row["agreed"]) == (1, 2, 2)
+    learn(learner, "ham", campaign("of another kind", "Tom <tom@1.example>"), user=EVE)
+    assert status("--state-dir", tmp_path)[None]["agreed"] == 2

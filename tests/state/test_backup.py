@@ -62,7 +62,9 @@ def test_a_restore_adds_unless_it_is_to_replace(backed_up, tmp_path):
     assert everything(options) == backed_up[1]
 
 
-@pytest.mark.parametrize("damage", ["empty", "text", "inside a member", "between members"])
+@pytest.mark.parametrize(
+    "damage", ["empty", "text", "inside a member", "between members", "altered"]
+)
 def test_a_damaged_backup_changes_nothing(backed_up, tmp_path, damage):
     whole = backed_up[0].read_bytes()
     with tarfile.open(backed_up[0]) as archive:
@@ -72,6 +74,7 @@ def test_a_damaged_backup_changes_nothing(backed_up, tmp_path, damage):
         "text": b"no tar" * 999,
         "inside a member": whole[:9000],
         "between members": whole[:last],
+        "altered": whole.replace(b"Urgent", b"urgent"),
     }
     (tmp_path / "cut.tar").write_bytes(cut[damage])
     done = filterd("restore", tmp_path / "cut.tar", "--state-dir", tmp_path / "state", status=1)
@@ -87,3 +90,13 @@ def test_format_1_moves_into_a_shared_database_by_itself(tmp_path, postgresql):
         assert not list((tmp_path / name / "quarantine").iterdir())
     assert results[0] == results[1]
     assert results[0][0] == {None: (0, 1), "/srv/mail/bob/Maildir": (1, 0)}
+
+
+def test_damaged_lessons_cost_nothing_else_and_can_be_replaced(backed_up, tmp_path):
+    options = options_for(tmp_path)
+    (tmp_path / "learned.sqlite").write_bytes(b"damaged " * 999)
+    done = filterd("restore", backed_up[0], *options, status=1)
+    assert b"--replace" in done.stderr and b"1 quarantined" in done.stdout
+    assert b"1 quarantined" in filterd("backup", tmp_path / "b.tar", *options, status=1).stdout
+    filterd("restore", "--replace", backed_up[0], *options)
+    assert everything(options) == backed_up[1]

@@ -167,7 +167,7 @@ def test_quarantine_and_release(site):
     site.release(held.id)
     with quarantine_in(site.state) as quarantine:
         quarantine.write(held, junk())  # as after a crash just before it was deleted
-    assert site.release(held.id) == ([str(site.inbox)], {})
+    assert site.release(held.id) == ([str(site.inbox)], {}, None)
     assert site.run(action="quarantine", existing=True) == []
     assert contents(site.inbox) == [junk()]
     assert traits(files(site.inbox)[0]) == before

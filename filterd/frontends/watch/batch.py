@@ -119,6 +119,8 @@ class Batch:
         readable = [
             it for it, a in zip(submissions, arrivals, strict=True) if a.content.is_readable
         ]
+        if self._context.is_learning:
+            self._context.note_owner(readable)
         decisions, kept = iter(self._context.decide(readable)), []
         unreadable = Decision("deliver", self._config.required_points)
         for arrival, submission in zip(arrivals, submissions, strict=True):
@@ -155,7 +157,7 @@ class Batch:
                 self._disposal.tag(arrival, verdict)
             else:
                 self._disposal.quarantine(
-                    arrival, submission, verdict, self._context.daemon.pipeline.quarantine
+                    arrival, submission, verdict, self._context.daemon.pipeline
                 )
         except OSError as error:
             if not isinstance(error, FileNotFoundError):

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from filterd.frontends.watch.events import Events
 from filterd.learning.contacts import contacts_in_sent
 from filterd.learning.lessons import Label
 from filterd.runtime import metrics
+from filterd.state.learned.learner import Learner
 from filterd.state.ledger import Ledger
 from filterd.submission import Submission
 
@@ -84,6 +85,16 @@ class Context:
     def wait_for(self, work: Coroutine[Any, Any, T], seconds: float | None = None) -> T:
         """After a TimeoutError the work still goes on."""
         return asyncio.run_coroutine_threadsafe(work, self.loop).result(seconds)
+
+    def note_owner(self, submissions: list[Submission]) -> None:
+        """So that a maildir's earlier lessons reach the other front ends."""
+        learning = self.daemon.pipeline.learning
+        if (it := next(filter(learning.recall.is_unbound, submissions), None)) and it.maildir:
+            binding = partial(
+                Learner.owner_of_maildir, maildir=it.maildir, recipients=it.origin.recipients
+            )
+            with suppress(TimeoutError, FilterdError):  # the next message will do as well
+                self.wait_for(learning.change(binding), _LESSON_WAIT_SECONDS)
 
     def note_sent(self, submission: Submission) -> None:
         learning = self.daemon.pipeline.learning

@@ -13,9 +13,9 @@ from filterd.mail.splice import with_verdict_headers
 from filterd.mailboxes.directory import Ownership
 from filterd.mailboxes.maildir import Entry, Maildir, with_fresh_name
 from filterd.mailboxes.maildir_layout import junk_among, name_for_new
+from filterd.pipeline import Pipeline
 from filterd.state.fingerprints import name_hash
 from filterd.state.ledger import Records, State
-from filterd.state.quarantine import Quarantine
 from filterd.state.quarantined import Quarantined
 from filterd.submission import Envelope, Submission
 from filterd.verdict import Verdict
@@ -68,18 +68,20 @@ class Disposal:
             self._maildir.move(found, removed._replace(name=name))
 
     def quarantine(
-        self, arrival: Arrival, submission: Submission, verdict: Verdict, quarantine: Quarantine
+        self, arrival: Arrival, submission: Submission, verdict: Verdict, pipeline: Pipeline
     ) -> None:
         entry, (raw, status, _) = arrival.entry, arrival.content
         self._check_replaceable(arrival)
         root, inbox = self._maildir.location
         envelope = Envelope(maildir=f"{root}/{inbox}".rstrip("/"), file_name=str(entry.name))
-        stored = Quarantined.new(submission, envelope, verdict, status.st_mtime)
+        stored = Quarantined.new(
+            submission, pipeline.addressed(submission, envelope), verdict, status.st_mtime
+        )
         if arrival.is_unfinished and arrival.known and arrival.known.note:
             stored = replace(stored, id=arrival.known.note.split()[0])
         note = " ".join(map(str, (stored.id, *Ownership.of(status))))
         self._records.expect(entry.folder, arrival.fingerprint, State.REPLACING, note)
-        quarantine.write(stored, raw)
+        pipeline.quarantine.write(stored, raw)
         self._remove(arrival)
         self._records.expect(entry.folder, arrival.fingerprint, State.QUARANTINED, note)
 

@@ -52,7 +52,7 @@ def _note(context: Context, maildir: Maildir, places: Mapping[str, Place]) -> No
     lessons = context.wait_for(learning.lessons(submissions, "ham"), _WAIT_SECONDS)
 
     def store(learner: Learner) -> None:
-        owner = learner.owner_of(submissions)
+        owner = learner.owner_of(root, lessons)
         sightings = [
             Sighting(sender.key, "kept", owner, delivered, delivered)
             for lesson, delivered in zip(lessons, times, strict=True)

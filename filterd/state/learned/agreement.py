@@ -14,14 +14,22 @@ def follow_votes(
     database: Database, site: Lessons, votes: Collection[tuple[int, int]], needed: int
 ) -> None:
     """`votes` are the senders and wordings of which some user's lessons have changed."""
+    _follow(database, site, votes, needed)
+    # A lesson that has lost one reason may still have the other.
+    _follow(database, site, site.votes.copy(), needed)
+
+
+def _follow(
+    database: Database, site: Lessons, votes: Collection[tuple[int, int]], needed: int
+) -> None:
     agreed: list[Row] = []
     lapsed: set[int] = set()
     for position, column in enumerate(("sender", "wording")):
         subjects = {vote[position] for vote in votes} - {0}
         voters: defaultdict[int, dict[str, int]] = defaultdict(dict)
         query = (
-            f"SELECT {column}, label, count(DISTINCT owner) FROM lessons"
-            f" WHERE {column} IN (...) GROUP BY {column}, label"
+            f"SELECT {column}, label, count(DISTINCT CASE WHEN source = 'told' THEN owner END)"
+            f" FROM lessons WHERE source <> 'agreed' AND {column} IN (...) GROUP BY {column}, label"
         )
         for subject, label, count in database.run_among(query, subjects):
             voters[subject][label] = count
@@ -36,8 +44,9 @@ def follow_votes(
 
 
 def _examples_of(database: Database, column: str, subject: int) -> list[Row]:
-    query = f"SELECT {COLUMNS} FROM lessons WHERE {column} = ? ORDER BY number DESC LIMIT ?"
+    told = f"{column} = ? AND source = 'told'"
+    query = f"SELECT {COLUMNS} FROM lessons WHERE {told} ORDER BY number DESC LIMIT ?"
     return [
-        Row._make(row)._replace(source="agreed", sender=0, wording=0, agreed_on=subject)
+        Row._make(row)._replace(source="agreed", agreed_on=subject)
         for row in database.run(query, subject, _EXAMPLES)
     ]

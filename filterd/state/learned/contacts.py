@@ -56,8 +56,11 @@ def forget(database: Database, contacts: Iterable[Contact], owner: str) -> None:
 
 def look_up(database: Database, keys: Collection[int]) -> dict[int, list[Sighting]]:
     found: dict[int, list[Sighting]] = {}
-    for row in database.run_among("SELECT * FROM contacts WHERE key IN (...)", keys):
-        found.setdefault(row[0], []).append(Sighting._make(row))
+    for row in map(
+        Sighting._make, database.run_among("SELECT * FROM contacts WHERE key IN (...)", keys)
+    ):
+        if row.latest > time.time() - _DAYS_REMEMBERED.get(row.kind, 0) * _DAY:
+            found.setdefault(row.key, []).append(row)
     return found
 
 

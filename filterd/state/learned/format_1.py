@@ -1,18 +1,19 @@
 """Taking over format 1: a file for the site, and one for each maildir under `maildirs/`.
 
-Each is taken over in one transaction, and doing so twice changes nothing. Afterwards they are set
-aside under other names, and not deleted.
+Each is taken over in one transaction, and doing so twice changes nothing. None is deleted.
 """
 
 import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from filterd.errors import DamagedError, FilterdError, FormatError
+from filterd.files import open_private
 from filterd.learning.model import Sparse
 from filterd.state.database import Schema
 from filterd.state.learned.learner import Learner
@@ -21,39 +22,44 @@ from filterd.state.sqlite import SqliteDatabase
 from filterd.users import SITE
 
 _SCHEMA = Schema("learned", 1, ())
-_FILE, _PENDING, _MAILDIRS, _DONE = (
-    "learned.sqlite",
-    "learned.sqlite.pending",
-    "maildirs",
-    ".format-1",
-)
+_FILE, _PENDING, _DONE = "learned.sqlite", "learned.sqlite.pending", "learned.sqlite.format-1"
+# The folder itself is never touched, as it may also hold mail.
+_MAILDIRS, _MAILDIRS_DONE = "maildirs", "maildirs.converted"
 _SENT_MARGIN = 3.0
 _WAIT_SECONDS = 30
 
 
 def is_waiting(directory: Path) -> bool:
-    others = (directory / name for name in (_PENDING, _MAILDIRS))
-    return any(path.exists() for path in others) or _is_format_1(directory / _FILE)
+    return (
+        (directory / _PENDING).exists()
+        or _has_maildirs(directory)
+        or is_format_1(directory / _FILE)
+    )
 
 
 def migrate(directory: Path, learner: Learner) -> list[FilterdError]:
     """Gives the errors of files that are damaged, which hold up no other."""
     with _locked(directory):
-        if _is_format_1(directory / _FILE):  # its name is needed for the new format
+        if is_format_1(directory / _FILE):  # its name is needed for the new format
             (directory / _FILE).rename(directory / _PENDING)
         errors = take_over_all(directory, learner)
-        for name, done in ((_PENDING, _FILE + _DONE), (_MAILDIRS, _MAILDIRS + _DONE)):
-            if (directory / name).exists():
-                free = (directory / (done + f".{it}" * bool(it)) for it in range(1000))
-                (directory / name).rename(next(path for path in free if not path.exists()))
+        if (directory / _PENDING).exists():
+            free = (directory / (_DONE + f".{it}" * bool(it)) for it in count())
+            (directory / _PENDING).rename(next(path for path in free if not path.exists()))
+        if _has_maildirs(directory):
+            os.close(open_private(directory / _MAILDIRS_DONE))
     return errors
+
+
+def _has_maildirs(directory: Path) -> bool:
+    return (directory / _MAILDIRS).is_dir() and not (directory / _MAILDIRS_DONE).exists()
 
 
 def take_over_all(directory: Path, learner: Learner | None) -> list[FilterdError]:
     """Without changing the files. With no `learner`, they are only checked."""
-    of_site = [it for it in (directory / _FILE, directory / _PENDING) if _is_format_1(it)]
+    of_site = [it for it in (directory / _FILE, directory / _PENDING) if is_format_1(it)]
     top, errors = directory / _MAILDIRS, list[FilterdError]()
-    for path in (*of_site, *sorted(top.rglob(_FILE))):
+    for path in (*of_site, *sorted(top.rglob(_FILE) if _has_maildirs(directory) else ())):
         try:
             rows, weights = _read(path)
         except (DamagedError, FormatError) as error:
@@ -83,7 +89,7 @@ def _read(path: Path) -> tuple[list[Row], Sparse]:
         return rows, Sparse.from_bytes(database.run("SELECT weights FROM model")[0][0])
 
 
-def _is_format_1(path: Path) -> bool:
+def is_format_1(path: Path) -> bool:
     try:
         with closing(SqliteDatabase(path, _SCHEMA, "read", _WAIT_SECONDS)) as database:
             return database.stored_format == _SCHEMA.format

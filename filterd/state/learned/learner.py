@@ -17,7 +17,6 @@ from filterd.state.learned.agreement import follow_votes
 from filterd.state.learned.lessons import Fitter, Lessons
 from filterd.state.learned.tables import COLUMNS, Row, Source
 from filterd.state.link import Link
-from filterd.submission import Submission
 from filterd.users import SITE, Users, as_stored, is_maildir
 
 
@@ -35,10 +34,10 @@ class Learner:
         with self._changing(owner) as (database, own):
             # A user's model comes on top of the site's, so it must outweigh that too.
             beneath = LocalModel() if owner == SITE else self._lessons(database, SITE).model
-            is_vote = owner != SITE and source == "told"
-            rows = [_row(lesson, beneath, source, is_vote) for lesson in lessons]
-            met = {contact for lesson in lessons for contact in lesson.contacts}
-            contacts.remember(database, contacts.seen(met, owner, time.time()))
+            rows = [_row(lesson, beneath, source, owner != SITE) for lesson in lessons]
+            if self._settings.from_outgoing:
+                met = {contact for lesson in lessons for contact in lesson.contacts}
+                contacts.remember(database, contacts.seen(met, owner, time.time()))
             return own.add(rows, is_correction=source != "trap")
 
     def forget(self, owner: str, lessons: Sequence[Lesson]) -> Counter[str]:
@@ -59,17 +58,13 @@ class Learner:
         with self.transaction() as database:
             contacts.remember(database, sightings)
 
-    def owner_of(self, submissions: Sequence[Submission]) -> str:
-        """Whose lessons they are. They must all be one user's or maildir's, or the site's."""
-        if submissions and (user := submissions[0].user):
-            return self.owner_named(user)
-        if submissions and (maildir := submissions[0].maildir):
-            recipients = (to for it in submissions for to in it.origin.recipients)
-            return self.owner_of_maildir(maildir, recipients)
-        return SITE
-
-    def owner_named(self, name: str) -> str:
-        return self.owner_of_maildir(name) if is_maildir(name) else self._users.of_address(name)
+    def owner_of(self, name: str | None, lessons: Iterable[Lesson] = ()) -> str:
+        """By an address, the path of a maildir that `lessons` are from, or None for the site."""
+        if not name:
+            return SITE
+        if not is_maildir(name):
+            return self._users.of_address(name)
+        return self.owner_of_maildir(name, (to for it in lessons for to in it.recipients))
 
     def owner_of_maildir(self, maildir: str, recipients: Iterable[str] = ()) -> str:
         """Once a message in a maildir has shown whose that is, it stays theirs."""
@@ -134,9 +129,13 @@ class Learner:
             yield database, (own := self._lessons(database, owner))
             own.finish()
             if owner != SITE and own.votes:
-                site = self._lessons(database, SITE)
-                follow_votes(database, site, own.votes, self._settings.agreeing_users)
-                site.finish()
+                self.follow_votes(own.votes)
+
+    def follow_votes(self, votes: Collection[tuple[int, int]]) -> None:
+        with self.transaction() as database:
+            site = self._lessons(database, SITE)
+            follow_votes(database, site, votes, self._settings.agreeing_users)
+            site.finish()
 
     def _lessons(self, database: Database, owner: str) -> Lessons:
         return Lessons(database, self._fitter, owner)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from filterd.learning.features import SIZE
+from filterd.learning.features import SIZE, SIZE_IN_FORMAT_1
 from filterd.learning.fitting import Anchors, Examples, Numbers, fit
 from filterd.learning.lessons import least_margins, sign_of
 from filterd.learning.model import LocalModel, Sparse, Values
@@ -67,7 +67,7 @@ class Lessons:
         for row in rows:
             known = new.get(row.key) or stored.get(row.key)
             is_same = known and sign_of(known.label) == sign_of(row.label)
-            if known and (not is_correction or (is_same and known.source == "told")):
+            if known and (not is_correction or (is_same and not _is_outdone(known, row))):
                 outcomes["known"] += 1
                 if is_correction:  # later lessons may have undone it
                     self._repeated.add(row.key)
@@ -220,3 +220,10 @@ class Lessons:
 def _examples(rows: list[Row]) -> Examples:
     features = [np.frombuffer(row.features, "<u4") for row in rows]
     return Examples.of(features, [sign_of(row.label) for row in rows])
+
+
+def _is_outdone(known: Row, row: Row) -> bool:
+    """Whether to be told the same again says more than the first time did."""
+    is_of_format_1 = int.from_bytes(known.features[-4:], "little") < SIZE_IN_FORMAT_1
+    is_now_told = known.source != "told" and row.source == "told"
+    return is_of_format_1 or is_now_told or row.margin > known.margin + 1

@@ -39,9 +39,10 @@ class _Known(NamedTuple):
 class Recall:
     """`refresh` and `findings` block, and are for one thread at a time. The rest is for any."""
 
-    def __init__(self, config: Config, link: Link, prepare: Callable[[], None]) -> None:
+    def __init__(self, config: Config, link: Link, prepared: Callable[[], Link]) -> None:
+        """`link` is to what is stored. `prepared` gives the one to read by, and may block."""
         self.is_unreadable = False
-        self.link, self._prepare, self._users = link, prepare, Users(config)
+        self.link, self._prepared, self._users = link, prepared, Users(config)
         self._is_shared, self._models = bool(config.database), Models(_USERS_BYTES)
         self._revisions: dict[str, int] = {}
         self._maildirs: dict[str, str] = {}
@@ -69,7 +70,7 @@ class Recall:
             return
         stamp = self._file_stamp()
         with self._contained():
-            self._prepare()
+            self.link = self._prepared()
             with self.link.reading() as database:
                 self._read_owners(database)
             self._stamp, self.is_unreadable = stamp, False
@@ -86,6 +87,13 @@ class Recall:
         if is_maildir(name) and name not in self._revisions:
             return [self._users.owner_among(submission.maildir, recipients) or name]
         return [name]
+
+    def is_unbound(self, submission: Submission) -> bool:
+        """Whether it shows whose maildir it is in, which so far has lessons under its path."""
+        if not submission.maildir or not is_maildir(name := self.user_named(submission.maildir)):
+            return False
+        recipients = submission.origin.recipients if name in self._revisions else ()
+        return bool(self._users.owner_among(submission.maildir, recipients))
 
     def user_named(self, name: str) -> str:
         """By an address, or the path of a maildir."""
@@ -189,7 +197,8 @@ def _findings(question: Question, known: _Known) -> list[Reason]:
 
     def findings_for(user: str | None) -> list[Reason]:
         own, found = opinion_of(user), []
-        if (points := site.points + own.points) > 0:
+        is_overruled = own.of_sender * site.points < 0
+        if (points := own.points + site.points * (not is_overruled)) > 0:
             found.append(Reason("LEARNED_SPAM", points, "it is like spam that was learned"))
         elif points < 0:
             found.append(Reason("LEARNED_HAM", points, "it is like ham that was learned"))

@@ -30,8 +30,8 @@ SCHEMA = Schema(
         " source TEXT NOT NULL, sender BIGINT NOT NULL, wording BIGINT NOT NULL,"
         " agreed_on BIGINT NOT NULL, features BYTEA NOT NULL, PRIMARY KEY (owner, key))",
         "CREATE INDEX lessons_in_order ON lessons (owner, number, label, source)",
-        "CREATE INDEX lessons_by_sender ON lessons (sender, label, owner)",
-        "CREATE INDEX lessons_by_wording ON lessons (wording, label, owner)",
+        "CREATE INDEX lessons_by_sender ON lessons (sender, label, source, owner)",
+        "CREATE INDEX lessons_by_wording ON lessons (wording, label, source, owner)",
         "CREATE INDEX lessons_by_agreement ON lessons (agreed_on)",
         "CREATE TABLE contacts (key BIGINT, kind TEXT, owner TEXT,"
         " earliest DOUBLE PRECISION NOT NULL, latest DOUBLE PRECISION NOT NULL,"
@@ -53,7 +53,7 @@ class Row(NamedTuple):
     margin: float
     strength: float
     source: Source
-    sender: int  # this and `wording` are 0 unless it counts as a user's vote
+    sender: int  # this and `wording` are what users can agree on, or else 0
     wording: int
     agreed_on: int  # the sender or wording that a lesson of the site was agreed on
     features: bytes
