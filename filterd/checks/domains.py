@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from publicsuffixlist import PublicSuffixList
 
+from filterd.checks.wrapped_links import unwrapped
 from filterd.dns.names import last_labels
 from filterd.mail.folding import skeleton
 
@@ -59,7 +60,8 @@ class Domain(NamedTuple):
     @property
     def has_novel_suffix(self) -> bool:
         suffix = self.name.rpartition(".")[2]
-        return len(suffix) > 2 and suffix not in _OLD_SUFFIXES
+        is_in_own_script = suffix.startswith("xn--")  # nearly all of those are countries'
+        return len(suffix) > 2 and suffix not in _OLD_SUFFIXES and not is_in_own_script
 
 
 def is_gibberish(name: str) -> bool:
@@ -100,7 +102,7 @@ class Target(NamedTuple):
 
 
 def link_target(url: str) -> Target:
-    found = _AUTHORITY.match(url)
+    found = _AUTHORITY.match(unwrapped(url))
     return _target(found[1][-2 * _LONGEST_HOST :] if found else "")
 
 

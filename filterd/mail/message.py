@@ -25,6 +25,12 @@ _ENCODED_BYTES_PER_CHARACTER = 12  # four bytes of UTF-8, quoted-printable
 _POSES_AS_PICTURE = Anomaly("AMBIGUOUS_BUILD", "text or a document that opens as a picture does")
 _TOO_MANY_READINGS = Anomaly("OVER_LIMIT", "a body that can be shown in too many ways")
 _SOFT_BREAK = re.compile(r"(?<=[^\W_]) \n(?=[^\W_])")  # inside a word (RFC 3676 4.2)
+_SEQUEL_NAME, _SEQUEL_BYTES = re.compile(r"ATT\d{5}\.htm"), 1 << 16
+_ACTIVE = re.compile(
+    rb"<(?:script|form|i?frame|object|embed|svg|base)|[\s/\"']on[a-z]++\s*+=|refresh|javascript"
+    rb"|data:text|[\0\x1b]",
+    re.IGNORECASE,
+)
 _TEXT_TYPES = ("text/", "message/")
 _BODY_TYPES = ("text/plain", "text/html")
 _NOT_PROSE = frozenset({"text/calendar", "text/vcard", "text/x-vcard", "text/css"})
@@ -44,6 +50,7 @@ class Message:
     qr_links: list[str] = field(default_factory=list)  # of codes that are drawn, and not pictures
     remote_pictures: int = 0
     attachments: list[str] = field(default_factory=list)  # names, also of files inside others
+    sequels: int = 0  # of those, pages that only carry on the text after another attachment
     documents: list[Document] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
     cut_short: bool = False  # a limit was reached
@@ -92,6 +99,14 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
     return message
 
 
+def _is_sequel(part: mime.Part, names: list[str]) -> bool:
+    """Exchange names so what Apple Mail puts below a file. Phishing copies that name."""
+    if part.media_type != "text/html" or not all(map(_SEQUEL_NAME.fullmatch, names)):
+        return False
+    content = part.content(_SEQUEL_BYTES)
+    return len(content) < _SEQUEL_BYTES and not _ACTIVE.search(content)
+
+
 class _PartReader:
     """Adds each part to a message, and keeps count of the limits that the parts share."""
 
@@ -113,6 +128,8 @@ class _PartReader:
             self._add_text(self._attached_subject)
             return
         self._message.attachments += (names := part.filenames)
+        if names and self._attachments and _is_sequel(part, names):
+            self._message.sequels += len(names)
         is_text = part.media_type.startswith(_TEXT_TYPES) and part.media_type not in _NOT_PROSE
         is_file = bool(names) or part.field("content-disposition")[:10].lower() == b"attachment"
         if picture_format(opening := part.opening(_SNIFFED_BYTES)):

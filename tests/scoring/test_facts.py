@@ -4,6 +4,7 @@ import zxingcpp
 from PIL import Image
 
 from filterd.addresses import SenderEntry
+from filterd.checks.domains import link_target
 from filterd.checks.facts import FACTS
 from filterd.classifier import Classifier
 from filterd.config import Config
@@ -15,6 +16,12 @@ PADDING = " ".join(a + b + "word" for a in "abcdefghij" for b in "abcdefghij")
 
 def facts(classifier, raw):
     return {reason.name for reason in classifier.classify([raw])[0].reasons} & set(FACTS)
+
+
+def with_sequel(page):
+    raw = message(attach=[("notes.txt", b"Tuesday"), ("ATT00001.htm", page.encode())])
+    before, _, after = raw.rpartition(b"application/octet-stream")
+    return before + b"text/html" + after
 
 
 def qr_code(text):
@@ -30,6 +37,12 @@ def qr_code(text):
         ("LOOK_ALIKE_DOMAIN", message(From="x@paypal-secure-login-7.com")),
         ("LOOK_ALIKE_DOMAIN", message(From="x@paypa1.com")),
         ("NAME_IS_OTHER_DOMAIN", message(From='"it@mybank.com" <x@example.org>')),
+        ("NAME_IS_OTHER_DOMAIN", message(From='"jan@kaimauer.de" <desk@gmail.com>')),
+        ("THROWAWAY_DOMAIN", message(From="Ann via deals <x@zkqwrtpl.com>", List_Id="<a.b.com>")),
+        ("LINK_ANONYMOUS", message("https://www.google.com/url?sa=D&q=https%3A%2F%2Fbit.ly%2Fa")),
+        ("DISGUISED_HEADING", message(subject="Your lσan")),
+        ("RISKY_ATTACHMENT", with_sequel("<form action=x><input name=password>")),
+        ("RISKY_ATTACHMENT", with_sequel("<img src=x onerror=go()>")),
         ("THROWAWAY_DOMAIN", message(From="x@zkqwrtpl.cfd")),
         ("REPLY_TO_FREE_MAIL", message(Reply_To="other@gmail.com")),
         ("DMARC_FAILED", message(Authentication_Results="anyone; dmarc=fail")),
@@ -70,6 +83,9 @@ def test_fact_is_found(classifier, fact, raw):
         message(Authentication_Results="mx; spf=fail; dkim=pass header.d=example.org"),
         message(html=f"<div hidden>A preview line</div><p>{HAM_TEXT}</p>"),
         message("Привет, Ann! The gap is 5 μm."),
+        message("Δmax was 0.3, and λmax and σmin agree.", "The ΔRH drift"),
+        with_sequel("<div>Sent from my phone</div>"),
+        message(From="Ann via dev <dev@lists.debian.org>", List_Id="<dev.lists.debian.org>"),
     ],
     ids=lambda _: "",
 )
@@ -118,3 +134,36 @@ def test_precedence_of_the_lists():
     assert label("x@good.example", SPAM_TEXT, **verified) == "ham"
     assert label("eve@good.example", HAM_TEXT, **verified) == "spam"
     assert classifier.classify([gtube()])[0].is_spam
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://eur03.safelinks.protection.outlook.com/?url=https%3A%2F%2Fa-b.example.org%2Fx&data=05",
+        "https://urldefense.proofpoint.com/v1/url?u=http://a-b.example.org/x&k=1",
+        "https://urldefense.proofpoint.com/v2/url?u=https-3A__a-2Db.example.org_x&d=1",
+        "https://urldefense.com/v3/__https://a-b.example.org/x__;!!a$",
+        "https://protect-eu.mimecast.com/s/AbC?domain=a-b.example.org",
+        "https://www.google.co.uk/amp/s/a-b.example.org/x",
+        "https://urldefense.com/v3/__https://google.com/url?aq=1&q=http://a-b.example.org__;!!a$",
+    ],
+)
+def test_a_wrapped_link_is_judged_by_where_it_leads(url):
+    assert link_target(url).host == "a-b.example.org"
+
+
+@pytest.mark.parametrize(
+    "host", ["google.com.example.net", "www.google.com@example.net", "google.evil.io"]
+)
+def test_anyone_can_imitate_a_wrapper(host):
+    assert link_target(f"https://{host}/url?q=https://example.org/").host == host.rpartition("@")[2]
+
+
+def test_a_new_suffix_alone_is_no_fault_in_a_shop_that_names_itself(classifier):
+    html = '<a href="https://reedprints.studio/1">Collect it</a> on Friday.<p>Reed Prints'
+    assert "THROWAWAY_DOMAIN" not in facts(
+        classifier, message(html=html, From="Jo Reed <jo@reedprints.studio>")
+    )
+    assert "THROWAWAY_DOMAIN" in facts(
+        classifier, message(html=html, From="Rewards <a@reedprints.studio>")
+    )

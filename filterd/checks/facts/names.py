@@ -45,7 +45,7 @@ def is_own(linked: Domain, sender: Domain | None, popularity: Popularity) -> boo
 @lru_cache(maxsize=4096)
 def name_fits(name: str, domain: Domain) -> bool:
     words = [skeleton(word) for word in _WORD.findall(name[:100])]
-    label, whole = skeleton(domain.label), "".join(words)
+    label, whole = skeleton(unicode_domain(domain.label)), "".join(words)
     initials = "".join(word[:1] for word in words)
     return (
         label in words

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from filterd.checks.domains import Domain, Popularity, domain_of, registered
+from filterd.checks.domains import Domain, Popularity, domain_of, is_gibberish, registered
 from filterd.checks.facts.catalogue import FACTS
 from filterd.checks.facts.links import Links
 from filterd.checks.facts.names import (
@@ -24,6 +24,7 @@ from filterd.mail.message import Message
 
 _NAMED_SITE = re.compile(
     r"(?<![\w.-])(?:[a-z0-9-]{1,63}+\.){1,6}(?:com|net|org|(?:com?\.)[a-z]{2})\b"
+    r"|(?<=\w@)(?:[a-z0-9-]{1,63}+\.){1,6}[a-z]{2,24}+"  # after an @, any suffix is meant as one
 )
 _REPLY = re.compile(r"\s*+(?:\[[^\]]*+\]\s*+)?re\s?:", re.IGNORECASE)
 _FEW_LINKS, _MANY_LINKS = 5, 13
@@ -74,7 +75,8 @@ def sender_facts(
     found: list[str],
 ) -> list[str]:
     """`found` holds the message's other facts."""
-    if " via " in message.sender_name and "list-id" in message.fields:
+    is_reputable = not (is_throwaway(sender, popularity) or imitates_brand(sender, popularity))
+    if " via " in message.sender_name and "list-id" in message.fields and is_reputable:
         return []  # a list put its own address there, which says nothing of the author
     name = message.sender_name
     name = (name if name.isascii() and len(name) <= 100 else squeezed(name))[:100]
@@ -97,6 +99,13 @@ def sender_facts(
     if not (by_name or own_links or links.buttons):
         return facts
     by_text = text_names(message, sender)
+    if (
+        facts == ["THROWAWAY_DOMAIN"]
+        and by_name
+        and by_text
+        and _is_own_shop(sender, links, own_links)
+    ):
+        return []
     # Small businesses send through platforms, under their own name and the platform's domain.
     is_newsletter = (
         links.buttons
@@ -118,6 +127,11 @@ def sender_facts(
         )
         facts += ["NEWSLETTER"] * is_newsletter
     return facts
+
+
+def _is_own_shop(sender: Domain, links: Links, own_links: int) -> bool:
+    """A new suffix is no fault in a domain that its owner names and links to, nor a credit."""
+    return own_links == links.total and not (sender.is_rented or is_gibberish(sender.label))
 
 
 def _agreements(

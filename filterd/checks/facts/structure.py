@@ -16,7 +16,10 @@ _RISKY_FILE = re.compile(
 _FOREIGN = (
     "\u0251\u0261\u0269\u027e\u0391-\u03a8\u03b1-\u03bb\u03bd-\u03c9\u0400-\u052f\u13a0-\u13ff"
 )
-_MIXED_WORD = re.compile(f"[{_FOREIGN}](?:(?<=[A-Za-z].)[A-Za-z{_FOREIGN}]|[A-Za-z]{{2}})")
+_SYMBOLS = "ΓΔΘΛΞΠΣΦΨβγδζθλξπσφψ"  # no disguise for a Latin letter, and scientists write Δmax
+_MIXED_WORD = re.compile(
+    f"[{_FOREIGN}](?:(?<=[A-Za-z].)[A-Za-z{_FOREIGN}]|(?<![{_SYMBOLS}])[A-Za-z]{{2}})"
+)
 _DRESSED_UP = re.compile(
     "[\U0001d400-\U0001d7ff]{3}|(?:[A-Za-z][\u00ad\u034f\u200b-\u200f\u2060-\u2064\ufeff]++){2}"
     f"|[A-Za-z][{VARIATION_SELECTORS}]"  # no Latin letter has a variant
@@ -45,7 +48,7 @@ def structure_facts(message: Message, links: Links) -> Iterator[str]:
             seen = set(_LONG_WORD.findall(message.body[:20_000]))
             if len(unseen - seen) >= max(_HIDDEN_WORDS, len(seen) / 4):
                 yield "HIDDEN_TEXT"
-    if any(_RISKY_FILE.search(name) for name in message.attachments):
+    if sum(bool(_RISKY_FILE.search(name)) for name in message.attachments) > message.sequels:
         yield "RISKY_ATTACHMENT"
     is_brief = len(message.body) < 200 and len(message.body.split()) < _FEW_WORDS
     if is_brief and links.buttons and (message.pictures or message.remote_pictures):
