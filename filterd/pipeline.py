@@ -62,10 +62,8 @@ class Pipeline:
         self.pool = Pool(classifier, self.config, on_worker_death)
         self.quarantine = Quarantine(self.config)
         self.learning = Learning(classifier, self.pool)
-        self._classifier, self._automatic = (
-            classifier,
-            AutomaticLearning(self.config, self.learning),
-        )
+        self._classifier = classifier
+        self._automatic = AutomaticLearning(self.config, self.learning)
         self._online: Online | None = None
         self._last_scored = -math.inf
         self._under_way, self._is_closed = 0, False

@@ -124,9 +124,9 @@ def _learn(
         for label in _LABELS:
             job = partial(Classifier.lessons, label=label)
             sources = Sources(files[label], failures)
-            for results in run_on_all(job, classifier, sources):
-                lessons += (lesson for _, lesson in results)
-                advance(len(results))
+            for _, lesson in run_on_all(job, classifier, sources):
+                lessons.append(lesson)
+                advance(1)
             omitted.update(sources.omitted)
     # The state is locked only now, so a slow input keeps no other writer waiting.
     learner = classifier.learned.learner

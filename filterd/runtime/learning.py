@@ -1,5 +1,4 @@
-"""Learned state from an event loop. One thread reads it and one writes, and mail waits for neither
-for long."""
+"""Learned state from an event loop. One thread reads it and one writes; mail waits little."""
 
 import asyncio
 import logging

@@ -21,21 +21,28 @@ def classify_all(
     runner: Runner | None = None,
     user: str | None = None,
 ) -> Iterator[tuple[StoredMessage, Verdict]]:
+    """`advance` is told of the bytes that are done."""
     classifier.learned.recall.refresh()
-    for results in run_on_all(classifier.assessing, classifier, sources, keep, advance, runner):
+    for results in _by_unit(classifier.assessing, classifier, sources, keep, advance, runner):
         verdicts = classifier.conclude([assessment for _, assessment in results], user)
         yield from zip((message for message, _ in results), verdicts, strict=True)
 
 
 def run_on_all(
+    job: Job[Classifier, T], classifier: Classifier, sources: Sources, keep: Keep = "nothing"
+) -> Iterator[tuple[StoredMessage, T]]:
+    for results in _by_unit(job, classifier, sources, keep, lambda _: None, None):
+        yield from results
+
+
+def _by_unit(
     job: Job[Classifier, T],
     classifier: Classifier,
     sources: Sources,
-    keep: Keep = "nothing",
-    advance: Callable[[int], None] = lambda _: None,
-    runner: Runner | None = None,
+    keep: Keep,
+    advance: Callable[[int], None],
+    runner: Runner | None,
 ) -> Iterator[list[tuple[StoredMessage, T]]]:
-    """The results of one unit at a time. `advance` is told of the bytes that are done."""
     with closing(runner or LocalRunner(classifier)) as runner:
         mbox = None
         for unit, scanned in _in_order(runner, job, keep, plan(sources)):

@@ -1,10 +1,7 @@
 """What the site and each of its users have learned.
 
-tables      what is stored
-recall      reads it, for scoring, and keeps `models` in memory
-learner     changes it, through one owner's `lessons`, users' `agreement`, and `contacts`
-format_1    takes over what the first release stored
-overview    counts it
+`tables` says what is stored. `recall` reads it for scoring, and keeps `models` in memory. `learner`
+changes it, through one owner's `lessons`, users' `agreement`, and `contacts`.
 """
 
 import logging
