@@ -47,11 +47,13 @@ class _OneLine(logging.Formatter):
 
 
 def _return_large_blocks() -> None:
-    """Left alone, glibc comes to keep as much freed memory as the largest picture ever took."""
-    trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+    """Left alone, glibc comes to keep as much freed memory as the largest picture ever took,
+    and a heap of its own for each thread."""
+    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8  # from malloc.h
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(mmap_threshold, 2 << 20)
         mallopt(trim_threshold, 8 << 20)
+        mallopt(most_arenas, 1)
 
 
 def _clean_up_on_signals() -> None:

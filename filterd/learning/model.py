@@ -15,7 +15,7 @@ Values = NDArray[np.float32]
 
 _LARGEST_WEIGHT = 1000.0  # far above any that fitting gives, and far below a damaged exponent's
 _NEGLIGIBLE = 1e-5
-_MOST_SPARSE = 100_000  # weights, past which it is faster to have a place for every feature
+_MOST_SPARSE = 300_000  # weights, past which it is faster to have a place for every feature
 _CHANCE = 2.0  # points that mail unlike any lesson can get, either way
 # A forger can copy every word and header of good mail, but not where it comes from. That limits
 # what likeness alone can earn the copy, and what it can cost the original.

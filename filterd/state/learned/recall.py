@@ -21,7 +21,7 @@ from filterd.verdict import Reason
 
 log = logging.getLogger(__name__)
 
-_USERS_BYTES = 24 << 20
+_USERS_BYTES = 12 << 20
 _FRESH_SECONDS = 0.5
 _SECONDS_BETWEEN_COMPLAINTS = 600
 
