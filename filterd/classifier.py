@@ -8,12 +8,12 @@ from operator import attrgetter
 import numpy as np
 
 from filterd.assessment import Assessment
-from filterd.checks.domains import Popularity, suffix_lists
-from filterd.checks.facts import find_facts
+from filterd.checks.domains import domain_of, suffix_lists
+from filterd.checks.facts import find_facts, has_adverse, may_be_excused
 from filterd.checks.identifier import Identifier
 from filterd.checks.impersonation import Impersonation
 from filterd.config import Config
-from filterd.learning.lessons import Label, Lesson, lesson_of, likeness_of
+from filterd.learning.lessons import Label, Lesson, Likeness, lesson_of, likeness_of
 from filterd.mail.anomalies import Anomaly
 from filterd.mail.attachments.document import Document, unread_pictures
 from filterd.mail.limits import Depth
@@ -21,16 +21,17 @@ from filterd.mail.message import Message, read_message
 from filterd.mail.pictures import TOO_MANY_PIXELS
 from filterd.policy import Policy
 from filterd.scoring.bundle import Bundle
-from filterd.scoring.documents import learned_words, readings, readings_of_each, weigh
+from filterd.scoring.documents import by_itself, learned_words, readings, readings_of_each, weigh
 from filterd.scoring.engine import OnnxNetwork
-from filterd.scoring.evidence import Evidence, ScoredDocument, Wording
-from filterd.scoring.fusion import Fusion, wordlessness
+from filterd.scoring.evidence import Evidence, ScoredDocument
+from filterd.scoring.fusion import Fusion
+from filterd.scoring.known_names import known_names
 from filterd.scoring.named_domains import named_domains
 from filterd.scoring.ocr import Ocr
+from filterd.scoring.picture_points import is_all_but_empty
 from filterd.scoring.pictures import PAST_THE_LIMIT, PictureScorer, unscored
-from filterd.scoring.text import Accelerator, TextScorer
-from filterd.scoring.text_inputs import text_encoder
-from filterd.scoring.tokens import network_text, network_texts, tokenize
+from filterd.scoring.text import Accelerator, TextScorer, Wording
+from filterd.scoring.text_reader import text_reader
 from filterd.state.learned import Learned
 from filterd.state.learned.recall import Question
 from filterd.submission import Submission
@@ -48,16 +49,16 @@ class Classifier:
         self.config = config = config or Config()
         bundle = Bundle(config.model)
         self.learned = Learned(config)
-        self._text = TextScorer(text_encoder(bundle), OnnxNetwork(bundle, "text"), gpu)
+        self._text = TextScorer(text_reader(bundle), OnnxNetwork(bundle, "text"), gpu)
         side, image = bundle.manifest.image.side, OnnxNetwork(bundle, "image")
         self._pictures = PictureScorer(side, image, gpu)
         self._ocr = Ocr()
-        self._popularity = Popularity(*bundle.arrays("domains.npz", "established", "brands"))
+        self._known = known_names(bundle)
         self.fusion = Fusion(bundle.manifest, config.threshold)
         self._policy = Policy(config.allow, config.block)
-        self.identifier = Identifier(config, self._popularity)
-        self._identifier_for_lessons = Identifier(config, self._popularity, is_own_trusted=True)
-        self._impersonation = Impersonation(config, self._popularity)
+        self.identifier = Identifier(config, self._known)
+        self._identifier_for_lessons = Identifier(config, self._known, is_own_trusted=True)
+        self._impersonation = Impersonation(config, self._known)
         self._has_domain_lists = any(it.checks == "domains" for it in config.dns_lists)
         bundle.verify_the_rest()
         self.manifest = bundle.manifest
@@ -107,9 +108,13 @@ class Classifier:
             lessons.append(lesson_of(submission, known, label, self.config.required_points))
         return lessons
 
-    def word_points(self, message: Message) -> dict[str, float]:
-        """What each word adds to the points for the wording."""
-        weights = self._text.word_weights(network_text(message))
+    def word_points(self, evidence: Evidence) -> dict[str, float]:
+        """What each word of the text that decided adds to the points for the wording."""
+        message, log_odds = evidence.message, evidence.text_log_odds
+        for scored in evidence.documents:
+            if scored.document is evidence.deciding and scored.wording:
+                message, log_odds = by_itself(scored.document), scored.wording.log_odds
+        weights = self._text.word_weights(message, log_odds)
         scale = self.manifest.fusion.text
         return {word: weight * scale for word, weight in weights.items()}
 
@@ -133,16 +138,9 @@ class Classifier:
         else:
             pictures = [[unscored(it, "too costly to read") for it in own] for own in contents]
         documents = map(self._documents, messages, contents, pictures)
-        wordings = self._wording(messages)
+        wordings = self._text.wordings(messages)
         evidence = map(self._evidence, submissions, messages, wordings, pictures, documents)
         return list(zip(submissions, evidence, strict=True))
-
-    def _wording(self, messages: list[Message], most: int | None = None) -> list[Wording]:
-        """Each message's worst reading, so text that may be hidden never counts for it."""
-        texts = [network_texts(message, most) for message in messages]
-        tokens = tokenize(list(chain(*texts)))
-        found = map(Wording, tokens.words_by_text(), self._text.log_odds(tokens).tolist())
-        return [max(islice(found, len(own)), key=attrgetter("log_odds")) for own in texts]
 
     def _documents(
         self, message: Message, contents: list[bytes], pictures: list[Picture]
@@ -156,19 +154,21 @@ class Classifier:
             and unread_pictures() not in message.documents
         ):
             message.documents.append(unread_pictures())
-        found: list[tuple[Document, float | None]] = [(it, None) for it in message.documents]
+        found: list[tuple[Document, Picture | None]] = [(it, None) for it in message.documents]
         if self.config.ocr:
-            found += self._ocr.documents(contents, pictures, wordlessness(message) > 0)
+            found += self._ocr.documents(contents, pictures, is_all_but_empty(message))
         texts = [readings(message, document) for document, _ in found]
         listed = list(chain(*texts))
-        wordings = iter(self._wording(listed, readings_of_each(len(listed))) if listed else ())
+        wordings = iter(
+            self._text.wordings(listed, readings_of_each(len(listed))) if listed else ()
+        )
         worst = (
             max(islice(wordings, len(own)), key=attrgetter("log_odds"), default=None)
             for own in texts
         )
         return [
-            ScoredDocument(document, wording, picture_log_odds)
-            for (document, picture_log_odds), wording in zip(found, worst, strict=True)
+            ScoredDocument(document, wording, picture)
+            for (document, picture), wording in zip(found, worst, strict=True)
         ]
 
     def _evidence(
@@ -185,9 +185,11 @@ class Classifier:
         in_pictures = [link for picture in pictures for link in picture.qr_links]
 
         def facts_of(shown: Message) -> list[str]:
-            return find_facts(shown, shown.qr_links + in_pictures, identity, self._popularity)
+            return find_facts(shown, shown.qr_links + in_pictures, identity, self._known)
 
-        deciding, facts = weigh(message, body, documents, facts_of, self.fusion, self._popularity)
+        if has_adverse(facts := facts_of(message)):
+            body = body._replace(log_odds=body.log_odds_if_suspect)
+        deciding, facts = weigh(message, body, facts, documents, facts_of, self.fusion, self._known)
         return Evidence(
             message,
             learned_words(body, documents, deciding),
@@ -195,9 +197,10 @@ class Classifier:
             pictures,
             identity,
             facts,
-            self.fusion.reasons(message, body.log_odds, facts, pictures, deciding),
+            self.fusion.reasons(message, body.log_odds, facts, pictures, documents, deciding),
             documents,
             deciding.document if deciding else None,
+            self._known.is_free_mail(domain_of(message.sender_address)),
         )
 
     def assessment(
@@ -217,7 +220,7 @@ class Classifier:
             message.header("from"),
             message.header("subject") if self.config.actions.subject_prefix else message.subject,
             message.depth is Depth.EVERYTHING,
-            named_domains(submission, evidence, self._popularity, self.config)
+            named_domains(submission, evidence, self._known, self.config)
             if self._has_domain_lists
             else (),
             identity,
@@ -225,5 +228,11 @@ class Classifier:
         return Assessment(
             verdict,
             None if ruling else self._impersonation.test(submission, message, identity),
-            likeness_of(submission, evidence) if with_likeness else None,
+            self._likeness(submission, evidence) if with_likeness else None,
         )
+
+    def _likeness(self, submission: Submission, evidence: Evidence) -> Likeness:
+        excusable = self.fusion.excusable(evidence.reasons)
+        if excusable and not may_be_excused(evidence.message, evidence.facts, self._known):
+            excusable = 0
+        return likeness_of(submission, evidence, excusable)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from filterd.checks.domains import Popularity
 from filterd.checks.facts import find_facts
+from filterd.checks.known_names import KnownNames
 from filterd.identity import Identity
 from filterd.learning.features import SIZE, features_of
 from filterd.learning.senders import Sender
@@ -21,9 +21,9 @@ _LEAST_GROUPS = 20  # so that nothing particular to one sender or message is kep
 
 
 def anchor_file(
-    examples: Sequence[Example], weights: Scores, popularity: Popularity, rng: np.random.Generator
+    examples: Sequence[Example], weights: Scores, known: KnownNames, rng: np.random.Generator
 ) -> bytes:
-    features = [_features(example, popularity) for example in examples]
+    features = [_features(example, known) for example in examples]
     by_group = defaultdict(list)
     for example, own in zip(examples, features, strict=True):
         by_group[example.group].append(own)
@@ -47,9 +47,9 @@ def anchor_file(
     )
 
 
-def _features(example: Example, popularity: Popularity) -> Hashes:
+def _features(example: Example, known: KnownNames) -> Hashes:
     message = example.message
-    facts, submission = find_facts(message, (), Identity(), popularity), Submission(example.head)
+    facts, submission = find_facts(message, (), Identity(), known), Submission(example.head)
     sender = Sender.of(submission, message.sender_address, Identity())
     words = tokenize([network_text(message)]).words
     return features_of(words, message, facts, Identity(), sender, example.head, submission.origin)

@@ -9,6 +9,8 @@ def use_device(device: str) -> str | None:
     """The name of the GPU, which Keras takes if there is one and `device` is not "cpu"."""
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # TensorFlow leaves it off on AMD processors, where it trains pictures nearly twice as fast.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     import keras
 
     backend = keras.backend.backend()

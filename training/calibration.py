@@ -2,87 +2,108 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from filterd.checks.domains import Popularity
 from filterd.checks.facts import FACTS, find_facts
 from filterd.checks.identifier import Identifier
+from filterd.checks.known_names import KnownNames
 from filterd.config import Config
-from filterd.mail.comments import authserv_id
 from filterd.measures import Scores, auc
 from filterd.scoring.bundle import FusionWeights
 from filterd.submission import Submission
 from filterd.training.corpus import Example
+from filterd.training.recorded import RECEIVER
 
 log = logging.getLogger(__name__)
 
 _PICTURE_BUDGET = 0.005
 FALSE_POSITIVE_BUDGET = 0.002
-_PICTURES_TO_CATCH = 0.86
+_PICTURES_TO_CATCH = 0.87
 _INDEPENDENT_EXAMPLES = 3000  # what the corpus is worth against the priors: much of it is alike
 _PRIOR_SPREAD = 0.6
 _TODAY_EMPHASIS = 4
+_EXCUSED = 0.75
+# The share of each suite's ham that may be flagged, by networks that saw less than the final one
+# and none of a whole mailbox or product. The ham of `today` was picked as hard.
+_BUDGETS = {"today": 0.015, "lists": 0.002, "classic": 0.004, "bodies": 0.01}
 
 
-def fact_matrix(examples: Sequence[Example], popularity: Popularity, trusting: bool) -> Scores:
-    """With `trusting`, as if the receiving server were in `trusted_authserv_ids`."""
-    matrix = np.zeros((len(examples), len(FACTS)))
+class Facts(NamedTuple):
+    """A row for each example, and a column for each fact."""
+
+    plain: Scores  # with nothing trusted
+    verified: Scores  # with what the receiving server recorded taken as true
+
+
+def fact_matrices(examples: Sequence[Example], known: KnownNames) -> Facts:
     columns = {name: column for column, name in enumerate(FACTS)}
-    for row, example in enumerate(examples):
-        message = example.message
-        topmost = message.fields.get("authentication-results", [])[: int(trusting)]
-        config = Config(trusted_authserv_ids=tuple(map(authserv_id, topmost)))
-        identity = Identifier(config, popularity).identity(Submission(example.head), message)
-        for fact in find_facts(message, (), identity, popularity):
-            matrix[row, columns[fact]] = example.has_real_sender or not FACTS[fact].about_sender
-    return matrix
+    matrices = np.zeros((2, len(examples), len(FACTS)))
+    for matrix, trusted in zip(matrices, ((), (RECEIVER,)), strict=True):
+        identifier = Identifier(Config(trusted_authserv_ids=trusted), known)
+        for row, example in enumerate(examples):
+            identity = identifier.identity(Submission(example.head), example.message)
+            for fact in find_facts(example.message, (), identity, known):
+                matrix[row, columns[fact]] = example.has_real_sender or not FACTS[fact].about_sender
+    return Facts(*matrices)
 
 
 def fit_fusion(
     examples: Sequence[Example],
     text: Scores,
+    facts: Facts,
     weights: Scores,
-    popularity: Popularity,
     rng: np.random.Generator,
-) -> tuple[FusionWeights, Scores]:
-    """Logistic regression with fixed signs. Also gives each example's fused log-odds."""
-    plain, trusting = (fact_matrix(examples, popularity, trust) for trust in (False, True))
+) -> FusionWeights:
+    """Logistic regression with fixed signs."""
     # With facts knocked out, the words must stand alone: an absent fact then proves nothing.
-    facts = np.vstack([plain, trusting, plain * (rng.random(plain.shape) < 0.4)])
+    rows = np.vstack([*facts, facts.plain * (rng.random(facts.plain.shape) < 0.4)])
     is_spam = np.tile([example.is_spam for example in examples], 3)
     emphasis = [_TODAY_EMPHASIS if example.suite == "today" else 1 for example in examples]
-    columns = np.column_stack([np.ones(len(facts)), np.tile(text, 3), facts])
+    columns = np.column_stack([np.ones(len(rows)), np.tile(text, 3), rows])
     expected = np.array([0, 1, *(fact.expected for fact in FACTS.values())])
-    fitted = _regress(columns, is_spam, np.tile(weights * emphasis, 3), expected).round(3)
-    fusion = FusionWeights(fitted[0], fitted[1], dict(zip(FACTS, fitted[2:].tolist(), strict=True)))
-    return fusion, columns[: len(examples)] @ fitted
+    most = [None, None, *(fact.most for fact in FACTS.values())]
+    weights = np.tile(weights * emphasis, 3)
+    fitted = _regress(columns, is_spam, weights, expected, most).round(3).tolist()
+    return FusionWeights(fitted[0], fitted[1], dict(zip(FACTS, fitted[2:], strict=True)), _EXCUSED)
+
+
+def fused_log_odds(fusion: FusionWeights, text: Scores, matrix: Scores) -> Scores:
+    names = np.array(list(FACTS))
+    each = zip(text.tolist(), matrix > 0, strict=True)
+    return np.array([fusion.log_odds(it, names[found].tolist()) for it, found in each])
 
 
 def fit_text_scale(text: Scores, is_spam: NDArray[np.bool_]) -> tuple[float, float]:
     """The bias and weight that calibrate a user's own text network."""
     columns = np.column_stack([np.ones(len(text)), text])
-    bias, weight = _regress(columns, is_spam, np.ones(len(text)), np.array([0.0, 1.0]))
+    bias, weight = _regress(columns, is_spam, np.ones(len(text)), np.array([0.0, 1.0]), [None] * 2)
     return float(bias), float(weight)
 
 
-def fit_threshold(examples: Sequence[Example], fused: Scores) -> float:
-    """The lowest log-odds at which the ham is within its budget. Logs what that comes to."""
+def fit_threshold(
+    examples: Sequence[Example], fusion: FusionWeights, text: Scores, facts: Facts
+) -> float:
+    """The lowest log-odds at which the ham is within its budgets, whether or not it is verified."""
     suites = np.array([example.suite for example in examples])
     is_spam = np.array([example.is_spam for example in examples])
-    threshold = threshold_within(fused[~is_spam], FALSE_POSITIVE_BUDGET)
-    for suite in sorted(set(suites)):
-        ham, spam = (fused[(suites == suite) & side] for side in (~is_spam, is_spam))
+    fused = {how: fused_log_odds(fusion, text, it) for how, it in facts._asdict().items()}
+    threshold = max(
+        threshold_within(log_odds[ham], budget)
+        for log_odds in fused.values()
+        for suite, budget in _BUDGETS.items()
+        if (ham := (suites == suite) & ~is_spam).any()
+    )
+    for suite, (how, log_odds) in product(sorted(set(suites)), fused.items()):
+        ham, spam = (log_odds[(suites == suite) & side] for side in (~is_spam, is_spam))
         rates = (100 * np.mean(side >= threshold) for side in (spam, ham))
-        log.info(
-            "%s, cross-validated: AUC %.4f, %.1f%% caught, %.2f%% flagged",
-            suite,
-            auc(ham, spam),
-            *rates,
-        )
+        form = "%s, %s, cross-validated: AUC %.4f, %.1f%% caught, %.2f%% flagged"
+        log.info(form, suite, how, auc(ham, spam), *rates)
     return threshold
 
 
@@ -98,7 +119,11 @@ def threshold_within(ham: Scores, budget: float) -> float:
 
 
 def _regress(
-    columns: Scores, is_spam: NDArray[np.bool_], weights: Scores, expected: Scores
+    columns: Scores,
+    is_spam: NDArray[np.bool_],
+    weights: Scores,
+    expected: Scores,
+    most: Sequence[float | None],
 ) -> Scores:
     """Ham and spam count equally, and each weight keeps its expected sign and stays near it."""
     weights = weights / np.where(is_spam, weights[is_spam].sum(), weights[~is_spam].sum()) / 2
@@ -109,6 +134,9 @@ def _regress(
         value = weights @ (np.logaddexp(0, log_odds) - is_spam * log_odds) + strayed @ strayed / 2
         return value, columns.T @ (weights * (expit(log_odds) - is_spam)) + strayed / _PRIOR_SPREAD
 
-    bounds = [(0 if value > 0 else None, 0 if value < 0 else None) for value in expected]
+    bounds = [
+        (0 if it > 0 else None, 0 if it < 0 else high)
+        for it, high in zip(expected, most, strict=True)
+    ]
     fitted: Scores = minimize(loss, expected, jac=True, method="L-BFGS-B", bounds=bounds).x
     return fitted

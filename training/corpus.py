@@ -13,11 +13,14 @@ from numpy.typing import NDArray
 from filterd.mail.headers import header_block
 from filterd.mail.message import Message, read_message
 from filterd.progress import track
+from filterd.training.recorded import with_receiver_named
 
 WRITTEN = Path(__file__).parent / "written"
 
 # How far a source stands for today's mail. Its share also grows with the root of its size.
 _EMPHASIS = {"today": 2.5, "written": 2.5, "lists": 1.3, "classic": 0.8, "bodies": 1.0}
+# A source of their own, as the corpus has hardly an honest letter from a stranger.
+_LETTERS = ("business-abroad", "business-letters", "cold-pitches", "office-inbox", "trade-letters")
 _SCRIPTS = {
     "kana": re.compile("[\u3040-\u30ff]{2}"),
     "han": re.compile("[\u4e00-\u9fff]{2}"),
@@ -47,7 +50,7 @@ def read_training_split(corpus: Path) -> list[Example]:
     rows = training_rows(corpus / "mail")
     return [
         Example(
-            read_message(raw := (corpus / "mail" / row["file"]).read_bytes()),
+            read_message(raw := with_receiver_named((corpus / "mail" / row["file"]).read_bytes())),
             row["file"].startswith("train/spam/"),
             row["source"],
             row["suite"],
@@ -66,7 +69,8 @@ def read_written() -> list[Example]:
             label, topic, name, subject, body = line.split("\t")
             message = Message({}, subject, name, body=body)
             group = f"written/{path.stem}/{topic}"
-            examples.append(Example(message, label == "spam", "written", "written", group, False))
+            source = "written-letters" if path.stem in _LETTERS else "written"
+            examples.append(Example(message, label == "spam", source, "written", group, False))
     return examples
 
 

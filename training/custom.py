@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from filterd.errors import FilterdError
 from filterd.measures import Scores, auc
 from filterd.scoring.bundle import Bundle, ImageSpec, Manifest, TextSpec
-from filterd.scoring.text_inputs import TextEncoder, text_encoder
+from filterd.scoring.text_inputs import TextEncoder
+from filterd.scoring.text_reader import TextReader, text_reader
 from filterd.scoring.tokens import tokenize
 from filterd.training import calibration, export, networks
 from filterd.training.fitting import History, Schedule, seed_everything
@@ -39,10 +40,12 @@ def train_own_text(job: Job, texts: Sequence[str], labels: Sequence[bool]) -> st
     files = export.files_of(job.base)
     if job.network:
         spec = TextSpec(job.network, networks.TEXT_LENGTH, networks.TEXT_BUCKETS, False)
-        network, encoder = networks.text_network(spec), TextEncoder(spec.length, spec.buckets, None)
-        files.pop("meanings.npz", None)
+        network = networks.text_network(spec)
+        reader = TextReader(TextEncoder(spec.length, spec.buckets, None))
+        for unused in ("meanings.npz", "names.npz", "passages.npz"):
+            files.pop(unused, None)
     else:
-        spec, encoder = manifest.text, text_encoder(job.base)
+        spec, reader = manifest.text, text_reader(job.base)
         network = networks.load_network(job.base, "text")
     groups = [tokenize([text]).words[:_OPENING_TOKENS].tobytes() for text in texts]
     held, is_spam = validation_mask(groups, labels, rng), np.array(labels)
@@ -55,9 +58,9 @@ def train_own_text(job: Job, texts: Sequence[str], labels: Sequence[bool]) -> st
     if len(set(validation.is_spam)) < 2:
         raise FilterdError("too many texts are labelled both ham and spam")
     rate = 1 if job.network else _FINE_TUNING
-    history = train_text(network, encoder, training, validation, job.schedule, pace=rate)
-    files |= export.network_files("text", network)
-    scores = text_log_odds(network, encoder, validation.texts)
+    history = train_text(network, reader, training, validation, job.schedule, pace=rate)
+    files |= export.text_files(network, spec)
+    scores = text_log_odds(network, reader, validation.texts)
     bias, weight = calibration.fit_text_scale(scores, validation.is_spam)
     ham = bias + weight * scores[~validation.is_spam]
     # Little validation ham says little, so stay between even odds and the base's own caution.

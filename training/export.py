@@ -16,8 +16,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from filterd.scoring.bundle import MANIFEST, Bundle, Manifest
+from filterd.scoring.bundle import FORMAT, MANIFEST, Bundle, Manifest, TextSpec
 from filterd.training.networks import log_odds_model
+from filterd.training.shortcut import passage_finder
 
 Files = dict[str, bytes]
 
@@ -32,6 +33,13 @@ def network_files(name: str, network: keras.Model) -> Files:
     return {f"{name}.weights.h5": _keras_weights(network), f"{name}.onnx": _onnx_graph(network)}
 
 
+def text_files(network: keras.Model, spec: TextSpec) -> Files:
+    files = network_files("text", network)
+    if spec.passage_contrast is not None:
+        files["passages.npz"] = array_file(weights=passage_finder(network).weights)
+    return files
+
+
 def array_file(**arrays: NDArray[Any]) -> bytes:
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays)
@@ -44,7 +52,7 @@ def files_of(bundle: Bundle) -> Files:
 
 def write_bundle(directory: Path, manifest: Manifest, files: Files) -> None:
     checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
-    described = replace(manifest, sha256=checksums).to_json().encode()
+    described = replace(manifest, format=FORMAT, sha256=checksums).to_json().encode()
     contents = files | {MANIFEST: described}
     # All are written before any is renamed, so a full disk leaves an old bundle whole.
     for name, content in contents.items():

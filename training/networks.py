@@ -55,7 +55,9 @@ def text_network(spec: TextSpec) -> keras.Model:
     )
     sums = ops.sum(table(inputs["bag"]), axis=1)
     shortcut = sums[:, :1] / ops.sqrt(sums[:, 1:] + SHORTCUT_DAMPING)
-    log_odds = layers.Average(name="log_odds")([deep, shortcut])
+    log_odds = layers.Add(name="log_odds")(
+        [deep * (1 - spec.shortcut_share), shortcut * spec.shortcut_share]
+    )
     return keras.Model(inputs, layers.Activation("sigmoid")(log_odds))
 
 

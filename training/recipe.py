@@ -1,7 +1,6 @@
 """How the shipped bundle is made. Only the corpus's training split is ever opened."""
 
 import logging
-import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,8 @@ import numpy as np
 
 from filterd.measures import Scores, auc
 from filterd.scoring.bundle import FORMAT, ImageSpec, Manifest, TextSpec
-from filterd.scoring.text_inputs import TextEncoder, WordVectors
+from filterd.scoring.text_inputs import TextEncoder
+from filterd.scoring.text_reader import TextReader
 from filterd.scoring.tokens import network_text
 from filterd.training import calibration, export, networks
 from filterd.training.anchors import anchor_file
@@ -28,50 +28,66 @@ from filterd.training.corpus import (
 from filterd.training.drawn import draw_pictures
 from filterd.training.fitting import Schedule, seed_everything
 from filterd.training.images import PictureFile, picture_log_odds, train_images
-from filterd.training.popularity import fit_popularity
+from filterd.training.known_names import ALSO_BRANDS, fit_known_names
+from filterd.training.personal_names import find_vocabulary, name_tables
 from filterd.training.splits import assign_folds, validation_mask
-from filterd.training.text import TextSet, text_log_odds, train_text
+from filterd.training.text import TextSet, in_chunks, text_scorer, train_text
 from filterd.training.variations import Variations
 from filterd.training.word_vectors import distil, fetch_teacher
 from filterd.verdict import probability
 
 log = logging.getLogger(__name__)
 
-TEXT = TextSpec("conv1d", networks.TEXT_LENGTH, networks.TEXT_BUCKETS, meanings=True)
-_FOLDS = 4
-_TEXT_EPOCHS, _IMAGE_EPOCHS = 12, 50
-_DRAWN_PICTURES = 1800
+TEXT = TextSpec(
+    "conv1d",
+    networks.TEXT_LENGTH,
+    networks.TEXT_BUCKETS,
+    meanings=True,
+    stems_in_bag=True,
+    shortcut_share=0.6,
+    masks_names=True,
+    passage_contrast=5.0,
+)
+_FOLDS = 3
+_TEXT_EPOCHS, _IMAGE_EPOCHS = 12, 30
+_TEXT_PACE = 2.3  # of the learning rate that suits a small set
+_DRAWN_PICTURES = 2400
 
 
 def build_bundle(corpus: Path, out: Path, seed: int) -> None:
     teacher = fetch_teacher()
     rng = seed_everything(seed)
     examples = read_training_split(corpus) + read_written()
-    weights = source_weights(examples)
-    popularity = fit_popularity(corpus / "domains.tsv.xz", examples)
+    weights, vocabulary = source_weights(examples), find_vocabulary(examples)
+    known, names = (
+        fit_known_names(corpus, vocabulary),
+        name_tables(vocabulary, ALSO_BRANDS, examples),
+    )
     word_vectors = distil(examples, teacher)
-    text_network, unseen_scores = cross_validated_text(examples, weights, word_vectors, seed)
-    fusion, fused = calibration.fit_fusion(examples, unseen_scores, weights, popularity, rng)
+    encoder = TextEncoder(TEXT.length, TEXT.buckets, word_vectors, TEXT.stems_in_bag)
+    reader = TextReader(encoder, names, None, TEXT.passage_contrast)
+    text_network, unseen_scores = cross_validated_text(examples, weights, reader, seed)
     image_network, image = trained_pictures(corpus / "images", examples, seed)
+    facts = calibration.fact_matrices(examples, known)
+    fusion = calibration.fit_fusion(examples, unseen_scores, facts, weights, rng)
+    threshold = calibration.fit_threshold(examples, fusion, unseen_scores, facts)
     files = {
-        **export.network_files("text", text_network),
+        **export.text_files(text_network, TEXT),
         **export.network_files("image", image_network),
         "meanings.npz": export.array_file(keys=word_vectors.keys, vectors=word_vectors.vectors),
-        "domains.npz": export.array_file(
-            established=popularity.established, brands=popularity.brands
-        ),
-        "anchors.npz": anchor_file(examples, weights, popularity, rng),
+        "names.npz": export.array_file(**names.tables),
+        "domains.npz": export.array_file(established=known.established, brands=known.brands),
+        "lists.npz": export.array_file(**known.lists),
+        "anchors.npz": anchor_file(examples, weights, known, rng),
     }
-    threshold = round(probability(calibration.fit_threshold(examples, fused)), 3)
-    export.write_bundle(out, Manifest(FORMAT, threshold, TEXT, image, fusion, {}), files)
+    manifest = Manifest(FORMAT, round(probability(threshold), 3), TEXT, image, fusion, {})
+    export.write_bundle(out, manifest, files)
 
 
 def cross_validated_text(
-    examples: Sequence[Example], weights: Scores, word_vectors: WordVectors, seed: int
+    examples: Sequence[Example], weights: Scores, reader: TextReader, seed: int
 ) -> tuple[keras.Model, Scores]:
     """The network, and each example's score from a sibling that saw nothing of its group."""
-    encoder = TextEncoder(TEXT.length, TEXT.buckets, word_vectors)
-    texts = np.array([network_text(example.message) for example in examples], object)
     is_spam = np.array([example.is_spam for example in examples])
     strata = [(example.source, example.is_spam) for example in examples]
     groups = [example.group for example in examples]
@@ -79,20 +95,20 @@ def cross_validated_text(
 
     def trained_without(fold: int) -> keras.Model:
         seed_everything(seed + fold)
-        rows = np.flatnonzero(folds != fold)
-        training = TextSet(texts[rows].tolist(), is_spam[rows], weights[rows])
-        network, vary = (
-            networks.text_network(TEXT),
-            Variations(list(compress(examples, folds != fold))),
-        )
-        train_text(network, encoder, training, None, Schedule(_TEXT_EPOCHS, 0, seed + fold), vary)
+        used = list(compress(examples, kept := folds != fold))
+        training = TextSet([network_text(it.message) for it in used], is_spam[kept], weights[kept])
+        network, schedule = networks.text_network(TEXT), Schedule(_TEXT_EPOCHS, 0, seed + fold)
+        train_text(network, reader, training, None, schedule, Variations(used), _TEXT_PACE)
         return network
 
     scores = np.zeros(len(examples))
     for fold in range(_FOLDS):
         log.info("text network, fold %d of %d", fold + 1, _FOLDS)
-        held = folds == fold
-        scores[held] = text_log_odds(trained_without(fold), encoder, texts[held].tolist())
+        scorer = text_scorer(trained_without(fold), reader)
+        held = [example.message for example in compress(examples, folds == fold)]
+        scores[folds == fold] = [
+            wording.log_odds for some in in_chunks(held) for wording in scorer.wordings(some)
+        ]
     log.info("text network, on everything")
     return trained_without(_FOLDS), scores
 
@@ -110,17 +126,15 @@ def trained_pictures(
     ]
     held = validation_mask([file.group for file in files], [file.is_spam for file in files], rng)
     training, validation = (list(compress(files, side)) for side in (~held, held))
-    prose = " ".join(
-        e.message.body for e in examples if e.group.startswith("written/english-notices")
+    english = [it for it in examples if it.group.startswith("written/english-")]
+    ham_texts, spam_texts = (
+        [it.message for it in english if it.is_spam == side] for side in (False, True)
     )
-    words, photos = (
-        re.findall(r"\b[a-z]{2,10}\b", prose),
-        [f.path for f in training if not f.is_spam],
-    )
+    photos = [file.path for file in training if not file.is_spam]
     spec = ImageSpec("compact", networks.IMAGE_SIDES["compact"], 0)
     network = networks.image_network(spec)
     with tempfile.TemporaryDirectory() as scratch:
-        drawn = draw_pictures(Path(scratch), _DRAWN_PICTURES, words, photos, seed)
+        drawn = draw_pictures(Path(scratch), _DRAWN_PICTURES, (ham_texts, spam_texts), photos, seed)
         training += (replace(file, weight=len(drawn) ** -0.5) for file in drawn)
         log.info("picture network")
         train_images(network, training, [], Schedule(_IMAGE_EPOCHS, 0, seed), pace=2)

@@ -9,6 +9,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from filterd.measures import Scores
+from filterd.scoring.passages import WEIGHT_STEP, PassageFinder
+from filterd.scoring.text_inputs import BAG_SHARES
 from filterd.training.fitting import Batch
 from filterd.training.networks import SHORTCUT_DAMPING
 
@@ -52,3 +54,10 @@ def fit_shortcut(network: keras.Model, batches: Iterable[tuple[object, Batch]], 
     options = {"maxiter": _ITERATIONS}
     fitted = minimize(loss, prior.astype(float), jac=True, method="L-BFGS-B", options=options).x
     layer.set_weights([np.column_stack([fitted * rarity, rarity**2])])
+
+
+def passage_finder(network: keras.Model) -> PassageFinder:
+    """From the shortcut's weights for single words."""
+    (table,) = network.get_layer("shortcut").get_weights()
+    steps = np.round(table[: len(table) // BAG_SHARES, 0] / WEIGHT_STEP)
+    return PassageFinder(np.clip(steps, -127, 127).astype(np.int8))

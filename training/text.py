@@ -1,23 +1,31 @@
 """Training a text network on labelled texts."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import TypeVar
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
 
+from filterd.scoring.personal_names import SOMEONE
+from filterd.scoring.text import TextScorer
 from filterd.scoring.text_inputs import TextEncoder
-from filterd.scoring.tokens import tokenize
+from filterd.scoring.text_reader import TextReader
+from filterd.scoring.tokens import CHARACTERS_READ, Hashes, Tokens, tokenize
 from filterd.training.fitting import Batch, History, Schedule, fit, inputs_for
 from filterd.training.networks import deep_part, log_odds_model
-from filterd.training.shortcut import fit_shortcut
+from filterd.training.shortcut import fit_shortcut, passage_finder
 
+T = TypeVar("T")
 Encoded = NDArray[np.int32]  # a row for each token, as TextEncoder.encode gives
 
-_BATCH = 64
+_BATCH, _CHUNK = 64, 512
+_HEADING = 300  # characters
 _LEARNING_RATE = 0.003
+_PASSAGE_SHARE = 0.25  # of the texts drawn, whose worst passage is read if they have one
+_NAMES_SWAPPED = 0.15
 _LEAST_EPOCH, _MOST_EPOCH = 8000, 24_000
 
 
@@ -30,7 +38,7 @@ class TextSet:
 
 def train_text(
     network: keras.Model,
-    encoder: TextEncoder,
+    reader: TextReader,
     training: TextSet,
     validation: TextSet | None,
     schedule: Schedule,
@@ -39,15 +47,40 @@ def train_text(
 ) -> History:
     """Examples are drawn by weight. `vary` gives a fresh wording of the one with that number."""
     epoch = int(np.clip(len(training.texts), _LEAST_EPOCH, _MOST_EPOCH))
-    chances = training.weights / training.weights.sum()
+    chances, encoder = training.weights / training.weights.sum(), reader.encoder
+    of_openings = replace(reader, passages=None)
+
+    def drawn_texts(rows: NDArray[np.intp], rng: np.random.Generator) -> list[str]:
+        return [vary(row, rng) if vary else training.texts[row] for row in rows]
+
+    def fit_shortcut_to(encoded: list[Encoded]) -> None:
+        rows = np.arange(len(encoded)) % len(chances)
+        batches = _batches(encoder, encoded, training.is_spam[rows], chances[rows])
+        fit_shortcut(network, batches, len(chances))
+
+    if "bag" in network.input:
+        rng, everything = np.random.default_rng(schedule.seed), np.arange(len(chances))
+        shortcut = network.get_layer("shortcut")
+        start = shortcut.get_weights()
+        fit_shortcut_to(openings := _encode(of_openings, drawn_texts(everything, rng), rng))
+        if vary:
+            # Again, with the passages that it finds, or any long ham's footer would be new to it.
+            passages = _encode(
+                _with_own_passages(reader, network), drawn_texts(everything, rng), rng
+            )
+            shortcut.set_weights(start)
+            fit_shortcut_to(openings + passages)
+    of_passages = _with_own_passages(reader, network)
 
     def training_batches() -> Iterator[Batch]:
         rng = np.random.default_rng(schedule.seed)
         while True:
             drawn = rng.choice(len(chances), epoch // 2, p=chances)
-            texts = [vary(row, rng) if vary else training.texts[row] for row in drawn]
-            labels = training.is_spam[drawn]
-            encoded = _encode(encoder, texts)
+            texts, labels = drawn_texts(drawn, rng), training.is_spam[drawn]
+            cut = int(len(texts) * _PASSAGE_SHARE)
+            encoded = _encode(of_passages, texts[:cut], rng) + _encode(
+                of_openings, texts[cut:], rng
+            )
             innocent = [rows for rows, spam in zip(encoded, labels, strict=True) if not spam]
             disguised = [_disguise(rows, innocent, encoder, rng) for rows in encoded]
             batches = list(_batches(encoder, disguised, labels, np.ones(len(drawn))))
@@ -56,14 +89,8 @@ def train_text(
     held: list[Batch] = []
     if validation:
         weights = validation.weights / validation.weights.mean()
-        encoded = _encode(encoder, validation.texts)
+        encoded = _encode(of_openings, validation.texts)
         held = [batch for _, batch in _batches(encoder, encoded, validation.is_spam, weights)]
-    if "bag" in network.input:
-        rng = np.random.default_rng(schedule.seed)
-        rows = np.tile(np.arange(len(chances)), 2 if vary else 1)
-        texts = [vary(row, rng) if vary else training.texts[row] for row in rows]
-        encoded, labels = _encode(encoder, texts), training.is_spam[rows]
-        fit_shortcut(network, _batches(encoder, encoded, labels, chances[rows]), len(chances))
     return fit(
         deep_part(network),
         lambda rate: keras.optimizers.AdamW(rate, weight_decay=0.15),
@@ -75,22 +102,57 @@ def train_text(
     )
 
 
+def text_scorer(network: keras.Model, reader: TextReader) -> TextScorer:
+    """Scores as a bundle with that network would."""
+    model = log_odds_model(network)
+    return TextScorer(
+        _with_own_passages(reader, network),
+        lambda inputs: model.predict_on_batch(inputs_for(model, inputs))[:, 0],
+        batch=_BATCH,
+    )
+
+
 def text_log_odds(
-    network: keras.Model, encoder: TextEncoder, texts: Sequence[str]
+    network: keras.Model, reader: TextReader, texts: Sequence[str]
 ) -> NDArray[np.float64]:
-    model, log_odds = log_odds_model(network), np.zeros(len(texts))
-    for rows, (inputs, _, _) in _batches(encoder, _encode(encoder, texts), log_odds, log_odds):
-        log_odds[rows] = model.predict_on_batch(inputs_for(model, inputs))[:, 0]
-    return log_odds
+    scorer = text_scorer(network, reader)
+    return np.concatenate([scorer.of_openings(tokenize(some)) for some in in_chunks(texts)])
 
 
-def _encode(encoder: TextEncoder, texts: Sequence[str]) -> list[Encoded]:
-    encoded = []
-    for first in range(0, len(texts), 256):
-        tokens = tokenize(texts[first : first + 256])
-        table = encoder.encode(tokens)[1:]
-        encoded += [table[start:end][: encoder.length] for start, end in pairwise(tokens.offsets)]
+def in_chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Tokenizing takes many times a text's size."""
+    return (items[first : first + _CHUNK] for first in range(0, len(items), _CHUNK))
+
+
+def _with_own_passages(reader: TextReader, network: keras.Model) -> TextReader:
+    if reader.passage_contrast is None:
+        return reader
+    return replace(reader, passages=passage_finder(network))
+
+
+def _encode(
+    reader: TextReader, texts: Sequence[str], rng: np.random.Generator | None = None
+) -> list[Encoded]:
+    """Each text's passage if the reader finds one, or else its opening."""
+    encoded: list[Encoded] = []
+    for some in in_chunks(texts):
+        openings = (text[: CHARACTERS_READ + _HEADING] for text in some)
+        tokens, owners, *_ = reader.excerpts(tokenize(some if reader.passages else list(openings)))
+        if rng and reader.names:
+            tokens = _with_names_swapped(tokens, reader.names.tables["either"], rng)
+        table = reader.encoder.encode(tokens)[1:]
+        excerpts = (table[start:end] for start, end in pairwise(tokens.offsets))
+        encoded += dict(zip(owners.tolist(), excerpts, strict=True)).values()
     return encoded
+
+
+def _with_names_swapped(tokens: Tokens, names: Hashes, rng: np.random.Generator) -> Tokens:
+    """Some names escape masking, being words as well or in no table, and must not count."""
+    at = np.flatnonzero(tokens.words == SOMEONE)
+    at = at[rng.random(len(at)) < _NAMES_SWAPPED]
+    choices = np.append(names, rng.integers(0, 1 << 32, len(names) + 1, np.uint32))
+    tokens.words[at] = tokens.stems[at] = rng.choice(choices, len(at))
+    return tokens
 
 
 def _batches(

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from filterd.mail.message import Message
-from filterd.scoring.tokens import network_text
-from filterd.training.corpus import Example
+from filterd.scoring.tokens import whole_text
+from filterd.training.corpus import WRITTEN, Example
 
 _SUBJECT_MARKS = re.compile(
     r"(?:\s*(?:(?:re|fwd?|aw)\s?:|\[(?!(?-i:PATCH|RFC))[^\]]{1,30}\]))+", re.I
@@ -35,6 +35,7 @@ class Variations:
         self._marks = ["Re:", "Fwd:"]
         self._vias = [""]
         self._footers = [""]
+        self._small_print = (WRITTEN / "footers.txt").read_text(encoding="utf-8").splitlines()
         self._examples = examples
         self._bare = [self._strip(example) for example in examples]
 
@@ -57,7 +58,7 @@ class Variations:
 
     def __call__(self, row: int, rng: np.random.Generator) -> str:
         message = replace(self._bare[row])
-        name, subject, mark, listed, unquote, brief = rng.random(6)
+        name, subject, mark, listed, unquote, brief, disclaim = rng.random(7)
 
         def any_of(choices: list[str]) -> str:
             return choices[rng.integers(len(choices))]
@@ -74,8 +75,13 @@ class Variations:
             # People send a line or nothing at all, and the corpus has only spam that short.
             message.body = " ".join(message.body[:200].split()[: rng.integers(0, 12)])
             message.subject = " ".join(message.subject.split()[: rng.integers(0, 6)])
+        # Small print reads much like phishing, and may be the one passage of a letter that is read.
+        if disclaim < 0.04 and not self._examples[row].is_spam:
+            message.body = any_of(self._small_print)
+        elif disclaim > 0.92:
+            message.body += "\n" + any_of(self._small_print)
         if listed < 0.2:
             message.body += "\n" + any_of(self._footers)
         if listed < 0.06:
             message.sender_name += any_of(self._vias)
-        return network_text(message)
+        return " ".join(whole_text(message))

@@ -30,7 +30,7 @@ TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _LAYERS, _HEADS = 12, 12
 _TEACHER_WORDS = 120_000
-_ROWS = 185_000
+_ROWS = 175_000
 _LEAST_GROUPS = 3  # a word that fewer senders use may be someone's name
 _WORD = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,2}|[^\W\d_]{2,24}")
 

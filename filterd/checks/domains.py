@@ -1,34 +1,15 @@
 """What a domain name says about its owner, without asking the network."""
 
 import re
-import zlib
-from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from publicsuffixlist import PublicSuffixList
 
 from filterd.checks.wrapped_links import unwrapped
-from filterd.dns.names import last_labels
-from filterd.mail.folding import skeleton
+from filterd.dns.names import dns_name, last_labels
 
-Hashes = NDArray[np.uint32]
-
-# Anyone can have an address at these, under any country's suffix, so a known name proves nothing.
-_FREE_MAIL = frozenset(
-    "126 163 aol att bk bluewin bol btinternet comcast consultant daum email fastmail foxmail free "
-    "freenet gmail gmx googlemail hanmail hey hotmail hushmail icloud inbox interia laposte libero "
-    "list live mac mail mailbox me msn naver o2 onet orange outlook pm posteo proton protonmail qq "
-    "rambler rediffmail rocketmail sbcglobal seznam sfr sina sohu t-online terra tuta tutanota ukr "
-    "uol usa verizon virgilio wanadoo web wp ya yahoo yandex yeah ymail zoho zohomail".split()
-)
-_SHORTENERS = frozenset(
-    "bit.ly buff.ly clck.ru cutt.ly goo.gl is.gd lnkd.in ow.ly qrco.de rb.gy rebrand.ly s.id "
-    "shorturl.at t.co t.ly tiny.cc tinyurl.com v.gd".split()
-)
-_OLD_SUFFIXES = frozenset("com net org edu gov mil int arpa".split())
+_OLD_SUFFIXES = frozenset("com net org edu gov mil int arpa aero cat coop eus gal museum".split())
 _AUTHORITY = re.compile(r"(?i:https?:[/\\]*+|//|(?=www\.))([^/\\?#]*+)")
 _IP_ADDRESS = re.compile(r"(?:0x[0-9a-f]++|\d++)(?:\.(?:0x[0-9a-f]++|\d++)){0,3}|\[.*+")
 _PRIVATE_ADDRESS = re.compile(r"(?:0|10|127|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01]))\.")
@@ -43,19 +24,6 @@ class Domain(NamedTuple):
     name: str  # what its owner registered: example.co.uk
     label: str  # that without its suffix: example
     is_rented: bool  # a name under someone's hosting service
-
-    @property
-    def is_free_mail(self) -> bool:
-        return self.label in _FREE_MAIL
-
-    @property
-    def is_free_mailbox(self) -> bool:
-        """And not one of that provider's other services, such as its lists."""
-        return self.is_free_mail and self.host == self.name
-
-    @property
-    def is_shortener(self) -> bool:
-        return self.name in _SHORTENERS
 
     @property
     def has_novel_suffix(self) -> bool:
@@ -110,37 +78,6 @@ def link_target(url: str) -> Target:
 def _target(authority: str) -> Target:
     user, _, host = authority.lower().rpartition("@")
     host = host.partition(":")[0].strip()
+    domain = domain_of(host if host.isascii() else dns_name(host) or host)
     is_number = bool(_IP_ADDRESS.fullmatch(host)) and not _PRIVATE_ADDRESS.match(host)
-    return Target(host, domain_of(host), is_number or "." in user or "%" in host)
-
-
-def hashed_table(names: Iterable[str]) -> Hashes:
-    return np.unique(np.fromiter(map(_hash, names), np.uint32))
-
-
-def _hash(name: str) -> int:
-    return zlib.crc32(name.encode(errors="replace"))
-
-
-@lru_cache(maxsize=8192)
-def _skeleton_hash(word: str) -> int:
-    return _hash(skeleton(word))
-
-
-class Popularity:
-    """Which domains are much visited, and which names are brands. Never an allow list."""
-
-    def __init__(self, established: Hashes, brands: Hashes) -> None:
-        self.established, self.brands = established, brands
-        self._brands = frozenset(brands.tolist())
-
-    def is_established(self, domain: Domain) -> bool:
-        key = np.uint32(_hash(domain.name))
-        at = self.established.searchsorted(key)
-        return bool(at < len(self.established) and self.established[at] == key)
-
-    def has_established(self, address_or_host: str) -> bool:
-        return bool((domain := domain_of(address_or_host)) and self.is_established(domain))
-
-    def is_brand(self, word: str) -> bool:
-        return _skeleton_hash(word[:_LONGEST_HOST]) in self._brands
+    return Target(host, domain, is_number or "." in user or "%" in host)

@@ -11,9 +11,10 @@ from collections.abc import Iterable
 
 from filterd.checks.authentication_results import Clause, reports_in
 from filterd.checks.authors import authors_in
-from filterd.checks.domains import Popularity, domain_of, registered
+from filterd.checks.domains import domain_of, registered
 from filterd.checks.facts.names import name_fits
 from filterd.checks.forwarding import list_domains, vouching_sealers
+from filterd.checks.known_names import KnownNames
 from filterd.checks.reported import authentication_in, receivers_clauses, trusted_clauses
 from filterd.config import Config
 from filterd.dns.names import dns_name, is_within
@@ -26,11 +27,9 @@ _UNKNOWN = Authentication()
 
 
 class Identifier:
-    def __init__(
-        self, config: Config, popularity: Popularity, is_own_trusted: bool = False
-    ) -> None:
+    def __init__(self, config: Config, known: KnownNames, is_own_trusted: bool = False) -> None:
         """`is_own_trusted` is for lessons: filterd's own field tells what it proved on arrival."""
-        self._config, self._popularity = config, popularity
+        self._config, self._known = config, known
         self._is_own_trusted = is_own_trusted
         self._trusted_ids = frozenset(name.lower() for name in config.trusted_authserv_ids)
         self._may_trust = bool(self._trusted_ids) or is_own_trusted
@@ -110,7 +109,7 @@ class Identifier:
         last_sealer = _registered(it.sealer for it in found.arc_sets[-1:])
         reply = domain_of(message.address("reply-to"))
         is_listed = bool(list_domains(message, head) & (verified | last_sealer)) and not (
-            reply and reply.is_free_mailbox and reply.name not in shown
+            reply and self._known.is_free_mailbox(reply) and reply.name not in shown
         )
         failure = self._failure(message, found, is_listed, bool(sealers))
         return Identity(failure=failure, dmarc_failed=found.dmarc_failed, is_refuted=not is_listed)
@@ -123,9 +122,9 @@ class Identifier:
                 return "policy" if found.is_enforced else "dmarc"
             return "other" if found.other_failed else None
         domain = domain_of(message.sender_address)
-        if not (found.is_enforced and domain and self._popularity.is_established(domain)):
+        if not (found.is_enforced and domain and self._known.is_established(domain)):
             return None
-        if domain.is_free_mail:
+        if self._known.is_free_mail(domain):
             return None
         # Such a name is worth posing as a list for. A bank's staff post to lists; it does not.
         name = message.sender_name[:100]
@@ -136,7 +135,7 @@ class Identifier:
 
     def _is_known(self, sealer: str) -> bool:
         domain = domain_of(sealer)
-        is_established = domain and not domain.is_rented and self._popularity.is_established(domain)
+        is_established = domain and not domain.is_rented and self._known.is_established(domain)
         return bool(is_established) or self._is_trusted(sealer)
 
 

@@ -3,8 +3,9 @@
 import re
 
 from filterd.checks.authors import authors_in
-from filterd.checks.domains import Popularity, domain_of, registered
+from filterd.checks.domains import domain_of, registered
 from filterd.checks.forwarding import list_domains
+from filterd.checks.known_names import KnownNames
 from filterd.checks.look_alikes import imitates_domain, name_words, shows_person
 from filterd.config import Config
 from filterd.dns.names import dns_name, is_within
@@ -30,8 +31,8 @@ _LONGEST_NAME, _MOST_FIELDS = 1000, 10
 
 
 class Impersonation:
-    def __init__(self, config: Config, popularity: Popularity) -> None:
-        self._config, self._popularity = config, popularity
+    def __init__(self, config: Config, known: KnownNames) -> None:
+        self._config, self._known = config, known
         self._domains = [it.name for it in config.own_domains]
         self._people = [
             (name_words(name), {entry.sender for entry in entries})
@@ -66,7 +67,7 @@ class Impersonation:
         return any(is_within(host or "", own) for own in self._domains)
 
     def _is_look_alike(self, host: str, identity: Identity) -> bool:
-        if self._popularity.has_established(host) and not identity.is_refuted:
+        if self._known.has_established(host) and not identity.is_refuted:
             return False
         return any(imitates_domain(host, own) for own in self._domains)
 
@@ -77,15 +78,17 @@ class Impersonation:
         name = address.rpartition("@")[0] if name.lower() in ("", address) else name
         name = name if len(name) <= _LONGEST_NAME else message.sender_name[:_LONGEST_NAME]
         in_name = set(mime.parse_addresses(name.replace('"', " ").encode(errors="replace")))
-        known = [it for person, it in self._people if shows_person(name, person) or it & in_name]
-        if not known and not any(self._is_own(_host(it.strip("'"))) for it in in_name):
+        people = [it for person, it in self._people if shows_person(name, person) or it & in_name]
+        if not people and not any(self._is_own(_host(it.strip("'"))) for it in in_name):
             return False
-        if any(_is_listed(address, entries) for entries in known):
+        if any(_is_listed(address, entries) for entries in people):
             return identity.is_refuted and identity.failure is not None
         domain = domain_of(address)
         if identity.is_refuted or not _host(address) or self._replies_to_free_mail(message):
             return True
-        if domain and domain.is_free_mailbox and not address.startswith(("noreply@", "no-reply@")):
+        if self._known.is_free_mailbox(domain) and not address.startswith(
+            ("noreply@", "no-reply@")
+        ):
             return True
         # A list puts its own address in From, so that DMARC does not fail.
         is_list = registered(address) in list_domains(message, head)
@@ -101,7 +104,7 @@ class Impersonation:
             owner == it or (it[5:] and owner.startswith(it)) for it in starts
         ):
             return True
-        return self._popularity.has_established(address) and (
+        return self._known.has_established(address) and (
             local_part == label
             or "".join(name_words(local_part)) in starts
             or bool(_DESK.match(local_part))
@@ -111,7 +114,7 @@ class Impersonation:
         address = message.address("reply-to")
         if any(_is_listed(address, entries) for _, entries in self._people):
             return False
-        return bool((domain := domain_of(address)) and domain.is_free_mailbox)
+        return self._known.is_free_mailbox(domain_of(address))
 
 
 def _host(address: str) -> str | None:

@@ -18,7 +18,6 @@ from filterd.errors import FilterdError
 from filterd.mail.limits import Depth
 from filterd.mailboxes.sources import Sources, StoredMessage
 from filterd.runtime.pool import Pool, run_once
-from filterd.scoring.documents import by_itself
 from filterd.scoring.evidence import Evidence, ScoredDocument
 from filterd.submission import Origin, Submission, address_in
 from filterd.verdict import Picture, Verdict, probability
@@ -143,9 +142,8 @@ def _examine(
 ) -> list[tuple[Assessment, Evidence, dict[str, float]]]:
     examined = []
     for submission, evidence in classifier.examine(submissions, depth):
-        text = by_itself(evidence.deciding) if evidence.deciding else evidence.message
         assessment = classifier.assessment(submission, evidence, with_likeness=True)
-        examined.append((assessment, evidence, classifier.word_points(text)))
+        examined.append((assessment, evidence, classifier.word_points(evidence)))
     return examined
 
 

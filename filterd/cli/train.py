@@ -132,8 +132,8 @@ def everything(settings: Settings, corpus: Path, out: Path, overwrite: bool, see
     """Rebuild the shipped bundle from the unpacked reference CORPUS."""
     _require_backend()
     device = settings.load().device
-    for needed in ("mail/index.tsv", "images/index.tsv", "domains.tsv.xz"):
-        if not (corpus / needed).is_file():
+    for needed in ("mail/index.tsv", "images/index.tsv", "domains.tsv.xz", "lists"):
+        if not (corpus / needed).exists():
             raise FilterdError(f"{corpus} is not the unpacked corpus: it has no {needed}")
     _prepare(out, overwrite)
     _use(device)

@@ -17,7 +17,7 @@ from filterd.identity import Identity
 from filterd.learning.header_traits import header_traits
 from filterd.learning.senders import Sender
 from filterd.mail.message import Message
-from filterd.scoring.tokens import Hashes, tokenize
+from filterd.scoring.tokens import END_OF_FIELD, Hashes
 from filterd.submission import Origin
 
 
@@ -51,7 +51,6 @@ SIZE, SIZE_IN_FORMAT_1 = int(_EDGES[-1]), int(_EDGES[3])
 _FIRST_NAME, _NAMES = int(_EDGES[1]), int(_SIZES[1])
 _LINKS_READ, _LINK_DOMAINS, _WORDS_OF_A_LINK, _WORDS_OF_A_SUBJECT = 40, 5, 8, 20
 _LINK_WORD, _SUBJECT_WORD = re.compile(r"[a-z]{2,20}+"), re.compile(r"\w++|[^\w\s]")
-_END_OF_NAME = tokenize(["¶"]).words[0]
 _ODD = np.uint32(0x9E3779B1)
 
 
@@ -70,7 +69,7 @@ def features_of(
     origin: Origin,
 ) -> Hashes:
     """Sorted and distinct. `words` open with the sender's name."""
-    if sender.has_failed and len(ends := np.flatnonzero(words[:60] == _END_OF_NAME)):
+    if sender.has_failed and len(ends := np.flatnonzero(words[:60] == END_OF_FIELD)):
         words = words[ends[0] :]
     links = {link.url[:100].lower() for link in message.links[:_LINKS_READ]}
     return _joined(
@@ -138,8 +137,7 @@ def _placed_names(sender: Sender) -> list[str]:
 
 
 def _claim_names(sender: Sender) -> list[str]:
-    domain = domain_of(sender.address)
-    name = sender.address if domain and domain.is_free_mail else registered(sender.address)
+    name = sender.address if sender.is_free_mail else registered(sender.address)
     return [f"claim {copy} {name}" for copy in range(2)]
 
 

@@ -37,6 +37,7 @@ class Likeness(NamedTuple):
     sender_features: Sequence[Sequence[int]] = ((),) * 5
     contact_keys: tuple[int, ...] = ()
     is_established: bool = False  # its sender is verified, and a well-known domain
+    excusable: float = 0  # the points of its wording that do not count if its sender is known
 
     @property
     def values(self) -> NDArray[np.float32]:
@@ -53,16 +54,22 @@ class Lesson(NamedTuple):
     recipients: tuple[str, ...] = ()  # which can tell whose maildir it is in
 
 
-def likeness_of(submission: Submission, evidence: Evidence) -> Likeness:
+def likeness_of(submission: Submission, evidence: Evidence, excusable: float = 0) -> Likeness:
     message, identity = evidence.message, evidence.identity
     if evidence.deciding and not evidence.deciding.is_in_body:
         message = replace(message, links=evidence.deciding.links + message.links)
     sender = Sender.of(submission, message.sender_address, identity)
+    sender = sender._replace(is_free_mail=evidence.is_from_free_mail)
     head, origin = header_block(submission.raw), submission.origin
     features = features_of(evidence.words, message, evidence.facts, identity, sender, head, origin)
-    is_established = "SENDER_VERIFIED" in evidence.facts
+    is_established = not {"SENDER_VERIFIED", "SENDER_ESTABLISHED"}.isdisjoint(evidence.facts)
     return Likeness(
-        features, sender, sender_features(sender), contact_keys(message, sender), is_established
+        features,
+        sender,
+        sender_features(sender),
+        contact_keys(message, sender),
+        is_established,
+        excusable,
     )
 
 

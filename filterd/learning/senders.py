@@ -19,6 +19,7 @@ class Sender(NamedTuple):
     has_failed: bool = False  # DMARC, and no forwarding explains that
     network: str | None = None  # that its client is in, unless it is from this server
     region: str | None = None  # a wider one, since large senders use many
+    is_free_mail: bool = False  # so its domain says nothing of it
 
     @classmethod
     def of(cls, submission: Submission, address: str, identity: Identity) -> Self:

@@ -9,15 +9,18 @@ import io
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from filterd.errors import FilterdError
-from filterd.schema import SchemaError, build
+from filterd.schema import Between, SchemaError, build
 
-FORMAT = 1
+FORMAT, _FIRST_FORMAT = 2, 1  # each only added to the last, so one reader serves all
+Share = Annotated[float, Between(0, 1)]
+
 MANIFEST = "bundle.json"
 SHIPPED = Path(__file__).parent.parent / "models"
 
@@ -28,6 +31,10 @@ class TextSpec:
     length: int  # tokens read
     buckets: int
     meanings: bool  # the format's name for pretrained word vectors: whether it takes them
+    stems_in_bag: bool = False
+    shortcut_share: Share = 0.5  # of its log-odds; the rest are the convolutions'
+    masks_names: bool = False
+    passage_contrast: float | None = None  # from which a later passage counts in full; None: never
 
 
 @dataclass(frozen=True)
@@ -39,11 +46,22 @@ class ImageSpec:
 
 @dataclass(frozen=True)
 class FusionWeights:
-    """Log-odds of spam are `bias + text * (the text network's log-odds) + the facts' weights`."""
-
     bias: float
-    text: float
+    text: float  # the scale of the text network's log-odds
     facts: dict[str, float]
+    excused: Share = 0.0  # of its wording's log-odds, which is not held against a known sender
+
+    def log_odds(self, text: float, facts: list[str]) -> float:
+        wording = self.bias + self.text * text
+        return wording + sum(self.of_fact(fact, wording) for fact in facts)
+
+    def of_fact(self, fact: str, wording: float) -> float:
+        """Phishing copies real notices, so only who sent it tells them apart."""
+        excuse = self.excuse(wording) if fact == "SENDER_VERIFIED" else 0
+        return self.facts.get(fact, 0) - excuse
+
+    def excuse(self, wording: float) -> float:
+        return self.excused * max(wording, 0)
 
 
 @dataclass(frozen=True)
@@ -66,10 +84,12 @@ class Bundle:
             raise FilterdError(f"{self.directory} is not a model bundle: it has no {MANIFEST}")
         try:
             described = json.loads((self.directory / MANIFEST).read_bytes())
-            if isinstance(described, dict) and described.get("format", FORMAT) != FORMAT:
+            if isinstance(described, dict) and described.get("format", FORMAT) not in range(
+                _FIRST_FORMAT, FORMAT + 1
+            ):
                 raise FilterdError(
                     f"the model in {self.directory} has format {described['format']}, "
-                    f"and this filterd reads format {FORMAT}"
+                    f"and this filterd reads formats {_FIRST_FORMAT} to {FORMAT}"
                 )
             self.manifest = build(Manifest, described)
         except (ValueError, SchemaError) as error:
@@ -104,6 +124,10 @@ class Bundle:
     def arrays(self, name: str, *keys: str) -> list[NDArray[Any]]:
         try:
             with np.load(io.BytesIO(self.read(name)), allow_pickle=False) as archive:
-                return [archive[key] for key in keys]
-        except (ValueError, KeyError, OSError) as error:
+                arrays = [archive[key] for key in keys]
+        except (ValueError, KeyError, OSError, EOFError, BadZipFile) as error:
             raise self.damaged(f"{name}: {error}") from error
+        for key, array in zip(keys, arrays, strict=True):
+            if array.dtype.kind not in "iu" or array.ndim != 1 + (key == "vectors"):
+                raise self.damaged(f"{name}: {key} is not a table of whole numbers")
+        return arrays

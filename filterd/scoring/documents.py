@@ -9,13 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from filterd.checks.domains import Popularity, link_target
+from filterd.checks.domains import link_target
+from filterd.checks.known_names import KnownNames
 from filterd.mail import limits
 from filterd.mail.attachments.document import Document, has_words
 from filterd.mail.html import Link
 from filterd.mail.message import Message
-from filterd.scoring.evidence import ScoredDocument, Wording
+from filterd.scoring.evidence import ScoredDocument
 from filterd.scoring.fusion import Fusion
+from filterd.scoring.text import Wording
 from filterd.scoring.tokens import Hashes
 
 # A bad link is bad in any document. The other facts need the wording to be doubtful too.
@@ -54,24 +56,25 @@ def readings_of_each(texts: int) -> int:
 def weigh(
     message: Message,
     body: Wording,
+    facts: list[str],
     documents: list[ScoredDocument],
     facts_of: Callable[[Message], list[str]],
     fusion: Fusion,
-    popularity: Popularity,
+    known: KnownNames,
 ) -> tuple[ScoredDocument | None, list[str]]:
     """The document that outweighs the body, if one does, and the facts that then count."""
-    deciding, facts = None, facts_of(message)
+    deciding = None
     if not documents:
         return deciding, facts
-    most = fusion.wording_points(body.log_odds) + fusion.fact_points(facts)
+    most = fusion.total(fusion.wording_points(body.log_odds), facts)
     link_facts = [fact for fact in facts if fact.startswith(_LINK_FACTS)]
     for scored in documents:
         document, points = scored.document, fusion.document_points(scored)
         if points is None and (document.is_in_body or not (document.links or document.qr_links)):
             continue
-        own_facts = facts_of(_as_body(message, document, popularity))
+        own_facts = facts_of(_as_body(message, document, known))
         link_facts += (fact for fact in own_facts if fact.startswith(_LINK_FACTS))
-        if points is not None and (total := points + fusion.fact_points(own_facts)) > most:
+        if points is not None and (total := fusion.total(points, own_facts)) > most:
             deciding, facts, most = scored, own_facts, total
     return deciding, list(dict.fromkeys(facts + link_facts))
 
@@ -88,11 +91,12 @@ def learned_words(
     return np.concatenate([body.words, max(covered, key=lambda it: it.log_odds).words])
 
 
-def _as_body(message: Message, document: Document, popularity: Popularity) -> Message:
+def _as_body(message: Message, document: Document, known: KnownNames) -> Message:
     def as_shown(link: Link) -> Link:
         """No button: a CV spells its links out, and an invoice links to a well-known service."""
         host, domain, _ = link_target(link.url)
-        is_known = domain and popularity.is_established(domain) and not domain.is_shortener
+        standing = domain and known.standing(domain)
+        is_known = standing and standing.is_established and not standing.is_shortener
         return link if link.text or not (is_known or host in document.text) else Link(link.url)
 
     return replace(

@@ -33,6 +33,8 @@ class OnnxNetwork:
         self._input_names = [entry.name for entry in self._session.get_inputs()]
 
     def __call__(self, inputs: Inputs) -> NDArray[np.float32]:
+        if not inputs.keys() >= set(self._input_names):
+            raise self._misfit
         taken = {name: inputs[name] for name in self._input_names}
         if (count := len(taken[self._input_names[0]])) == 1:
             # One row is multiplied by other code, which rounds differently.

@@ -6,19 +6,15 @@ from typing import NamedTuple
 from filterd.identity import Identity
 from filterd.mail.attachments.document import Document
 from filterd.mail.message import Message
+from filterd.scoring.text import Wording
 from filterd.scoring.tokens import Hashes
 from filterd.verdict import Picture, Reason
-
-
-class Wording(NamedTuple):
-    words: Hashes
-    log_odds: float
 
 
 class ScoredDocument(NamedTuple):
     document: Document
     wording: Wording | None  # unless it has too few words to judge
-    picture_log_odds: float | None = None  # of the picture that its words were read from
+    picture: Picture | None = None  # that its words were read from
 
 
 @dataclass(slots=True)
@@ -32,6 +28,7 @@ class Evidence:
     reasons: list[Reason]
     documents: list[ScoredDocument]
     deciding: Document | None  # the one that outweighed the body
+    is_from_free_mail: bool
 
     @property
     def points(self) -> float:

@@ -6,15 +6,15 @@ from filterd.mail.limits import Depth
 from filterd.mail.message import Message
 from filterd.scoring.bundle import Manifest
 from filterd.scoring.evidence import ScoredDocument
+from filterd.scoring.picture_points import lead_as_message, tipping_points
 from filterd.verdict import REQUIRED_POINTS, Picture, Reason, log_odds_of
 
-_MOST_PICTURE_POINTS_BESIDE_TEXT = 1.5
-_WORDS_OF_A_NOTE = 6
 # The text network learned from mail, where bills and legal wording are mostly bait. So a document
 # needs more to convict than a body does, and so do the words in a picture that looks ordinary.
 _DOCUMENT_DISCOUNT = 0.75
 _MOST_PICTURE_DISCOUNT = 6.0
 _RETURNED_DISCOUNT = 3.0  # what comes back in a bounce is mostly the user's own mail
+_DOUBTFUL_PICTURE = 2.0  # further below the threshold, the text has the say
 _ANOMALY_POINTS = 3.0
 # What was not read is not taken for innocent, but a slow machine must not convict by itself.
 _TOO_COSTLY = Reason(
@@ -28,6 +28,10 @@ _UNREAD = {
     Unread.ENCRYPTED: Reason("ATTACHMENT_ENCRYPTED", 1.0, "an attachment needs a password"),
     Unread.DAMAGED: Reason("ATTACHMENT_UNREAD", 0.5, "an attachment is too damaged to read"),
 }
+_CONTENT_TESTS = frozenset(
+    "TEXT_SPAM TEXT_UNSURE TEXT_HAM ATTACHMENT_SPAM ATTACHMENT_UNSURE PICTURE_SPAM "
+    "PICTURE_TEXT_SPAM PICTURE_TEXT_UNSURE".split()
+)
 NOT_LAID_OUT = Reason("BODY_UNREAD", 3.0, "its body could not be read as a mail client shows it")
 _ONLY_HEADERS = NOT_LAID_OUT._replace(description="its body could not be read at all")
 
@@ -44,8 +48,16 @@ class Fusion:
     def wording_points(self, log_odds: float) -> float:
         return self.even_points + self._weights.bias + self._weights.text * log_odds
 
-    def fact_points(self, facts: list[str]) -> float:
-        return sum(self._weights.facts.get(fact, 0) for fact in facts)
+    def total(self, wording_points: float, facts: list[str]) -> float:
+        wording = wording_points - self.even_points
+        return wording_points + sum(self._weights.of_fact(fact, wording) for fact in facts)
+
+    def excusable(self, reasons: list[Reason]) -> float:
+        """What a sender whom the site knows is excused, unless they have been already."""
+        if any(reason.name == "SENDER_VERIFIED" for reason in reasons):
+            return 0
+        content = sum(it.points for it in reasons if it.name in _CONTENT_TESTS)
+        return self._weights.excuse(content - self.even_points)
 
     def document_points(self, scored: ScoredDocument) -> float | None:
         """What its wording is worth in the body's place. None if it reads like good mail."""
@@ -54,8 +66,8 @@ class Fusion:
         points = self.wording_points(scored.wording.log_odds) - _DOCUMENT_DISCOUNT
         if scored.document.is_returned:
             points -= _RETURNED_DISCOUNT
-        if scored.picture_log_odds is not None:
-            shortfall = self._picture_threshold - scored.picture_log_odds
+        if scored.picture and scored.picture.log_odds is not None:
+            shortfall = self._picture_threshold - scored.picture.log_odds
             points -= min(max(shortfall, 0), _MOST_PICTURE_DISCOUNT)
         return points if points > self.even_points - 1 else None
 
@@ -65,7 +77,8 @@ class Fusion:
         text_log_odds: float,
         facts: list[str],
         pictures: list[Picture],
-        deciding: ScoredDocument | None = None,
+        documents: list[ScoredDocument],
+        deciding: ScoredDocument | None,
     ) -> list[Reason]:
         points = self.wording_points(text_log_odds)
         if points >= REQUIRED_POINTS:
@@ -77,13 +90,17 @@ class Fusion:
         if deciding and (instead := self.document_points(deciding) or points) > points:
             reasons.append(_document_reason(deciding, instead, instead - points))
             points = instead
-        for fact in facts:
-            if weight := self._weights.facts.get(fact):
-                reasons.append(Reason(fact, weight, FACTS[fact].description))
-        if deciding and deciding.picture_log_odds is not None:
+        if deciding and deciding.picture:
             pictures = pictures[: len(message.pictures)]  # a scan must not count twice
-        if pictures and (added := self._picture_points(message, pictures, points)) > 0.05:
+        if (
+            pictures
+            and (added := self._picture_points(message, pictures, documents, points)) > 0.05
+        ):
             reasons.append(Reason("PICTURE_SPAM", added, "a picture looks like spam"))
+            points += added
+        for fact in facts:
+            if weight := self._weights.of_fact(fact, points - self.even_points):
+                reasons.append(Reason(fact, weight, FACTS[fact].description))
         for test, detail in dict(reversed(message.anomalies)).items():  # the first of each kind
             reasons.append(Reason(test, _ANOMALY_POINTS, f"it has {detail}"))
         if message.depth < Depth.NO_ATTACHMENTS:
@@ -96,35 +113,31 @@ class Fusion:
         return reasons
 
     def _picture_points(
-        self, message: Message, pictures: list[Picture], text_points: float
+        self,
+        message: Message,
+        pictures: list[Picture],
+        documents: list[ScoredDocument],
+        text_points: float,
     ) -> float:
         """The message's own come first. The rest, from documents, only ever tip the balance: to
         the picture network, a clean page of print looks much like spam."""
-        own, wordless = len(message.pictures), wordlessness(message)
-        points = (
-            self._points_for(it.log_odds, text_points, wordless if number < own else 0)
-            for number, it in enumerate(pictures)
-            if it.log_odds is not None
-        )
-        return max(points, default=0)
-
-    def _points_for(self, log_odds: float, text_points: float, wordless: float) -> float:
-        """Beside a text, a picture only tips the balance. With no text, it is the message."""
-        margin = log_odds - self._picture_threshold
-        beside_text = min((margin + 1) / 2, _MOST_PICTURE_POINTS_BESIDE_TEXT)
-        alone = self._model_threshold + margin - text_points if margin > -2 else 0
-        return max(beside_text, wordless * alone)
-
-
-def wordlessness(message: Message) -> float:
-    """From 1 for an empty body to 0 for a note."""
-    words = max(len(message.body[:200].split()), len(message.body[:200].encode()) // 12)
-    return max(1 - words / _WORDS_OF_A_NOTE, 0)
+        read = {id(it.picture): it.wording.log_odds for it in documents if it.wording}
+        points = [0.0]
+        for number, picture in enumerate(pictures):
+            if picture.log_odds is None:
+                continue
+            margin = picture.log_odds - self._picture_threshold
+            points.append(tipping_points(margin))
+            lead = lead_as_message(margin, read.get(id(picture)), message)
+            if number < len(message.pictures) and lead > -_DOUBTFUL_PICTURE:
+                points.append(self._model_threshold + lead - text_points)
+        return max(points)
 
 
 def _document_reason(scored: ScoredDocument, points: float, added: float) -> Reason:
-    is_picture = scored.picture_log_odds is not None
-    test, place = ("PICTURE_TEXT", "a picture") if is_picture else ("ATTACHMENT", "an attachment")
+    test, place = (
+        ("PICTURE_TEXT", "a picture") if scored.picture else ("ATTACHMENT", "an attachment")
+    )
     if points >= REQUIRED_POINTS:
         return Reason(f"{test}_SPAM", added, f"the wording in {place} reads like spam")
     return Reason(f"{test}_UNSURE", added, f"the wording in {place} could be spam or good mail")

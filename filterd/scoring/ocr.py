@@ -27,7 +27,7 @@ _DATA_FOLDERS = (
     "/opt/homebrew/share/tessdata",
 )
 _PICTURES = 2  # of one message
-_SUSPECT_LOG_ODDS = 0.0
+_SUSPECT_LOG_ODDS = -1.0
 _SIDE, _PIXELS, _MOST_ENLARGED = 1400, 1_400_000, 2.0
 # A line costs its width over its height. This is about 150 words. A limit on time would make the
 # verdict depend on the machine's load.
@@ -115,8 +115,8 @@ class Ocr:
 
     def documents(
         self, contents: list[bytes], pictures: list[Picture], is_body_empty: bool
-    ) -> list[tuple[Document, float]]:
-        """The words in the most suspect pictures, each with its picture's log-odds."""
+    ) -> list[tuple[Document, Picture]]:
+        """The words in the most suspect pictures, each with its picture."""
         suspects = [
             (picture.log_odds, number)
             for number, picture in enumerate(pictures)
@@ -126,11 +126,11 @@ class Ocr:
         # Rounded, as the last digits of a score vary with the batch.
         suspects.sort(key=lambda suspect: -round(suspect[0], 2))
         found = []
-        for log_odds, number in suspects[:_PICTURES]:
+        for _, number in suspects[:_PICTURES]:
             if text := self._text(contents[number]):
                 links = list(map(Link, find_urls(text, limits.LINKS)))
                 found.append(
-                    (Document(f"picture {number + 1}", "OCR", text, links=links), log_odds)
+                    (Document(f"picture {number + 1}", "OCR", text, links=links), pictures[number])
                 )
         return found
 

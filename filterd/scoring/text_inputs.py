@@ -20,6 +20,7 @@ Inputs = dict[str, NDArray[Any]]
 LEAST_PADDING = 12
 BAG_SHARES = 3  # the bag has this many times the buckets: one share for words, two for pairs
 _LENGTH_STEP = 16
+_EARLY_TOKENS = 12
 _SLOTS = 1 << 22
 
 
@@ -48,16 +49,19 @@ class TextEncoder:
     length: int
     buckets: int
     word_vectors: WordVectors | None
+    stems_in_bag: bool = False
 
     @property
     def widest(self) -> int:
         return -(-(self.length + LEAST_PADDING) // _LENGTH_STEP) * _LENGTH_STEP
 
+    def buckets_of(self, hashes: "Hashes") -> NDArray[np.int32]:
+        return (hashes % (self.buckets - 1) + 1).view(np.int32)
+
     def encode(self, tokens: "Tokens") -> NDArray[np.int32]:
         """A row for each token: its word's bucket, its stem's, its vector's. Row 0 is padding."""
         table = np.zeros((len(tokens.words) + 1, 3), np.int32)
-        table[1:, 0] = tokens.words % (self.buckets - 1) + 1
-        table[1:, 1] = tokens.stems % (self.buckets - 1) + 1
+        table[1:, 0], table[1:, 1] = self.buckets_of(tokens.words), self.buckets_of(tokens.stems)
         if self.word_vectors:
             rows = self.word_vectors.rows(tokens.words)
             unknown = rows == 0
@@ -98,11 +102,16 @@ class TextEncoder:
         }
 
     def _bag(self, words: NDArray[np.int32], stems: NDArray[np.int32]) -> NDArray[np.int32]:
-        """Each text's words and pairs of stems, with repeats made padding."""
+        """Each text's words, pairs of stems and perhaps stems, with repeats made padding."""
         first, second = stems[:, :-1].view(np.uint32), stems[:, 1:].view(np.uint32)
         mixed = (first * np.uint32(0x9E3779B1) + second) * np.uint32(0x85EBCA6B) >> 12
         pairs = (mixed % ((BAG_SHARES - 1) * self.buckets) + self.buckets) * (second > 0)
-        bag = np.concatenate([words, pairs.view(np.int32)], axis=1)
+        parts = [words, pairs.view(np.int32)]
+        if self.stems_in_bag:
+            # The first are the sender's name and the subject, where a word means more.
+            early = stems[:, :_EARLY_TOKENS]
+            parts += (stems, (early + self.buckets) * (early > 0))
+        bag = np.concatenate(parts, axis=1)
         bag.sort(axis=1)
         bag[:, 1:] *= bag[:, 1:] != bag[:, :-1]
         return bag
@@ -113,4 +122,4 @@ def text_encoder(bundle: Bundle) -> TextEncoder:
     word_vectors = (
         WordVectors(*bundle.arrays("meanings.npz", "keys", "vectors")) if spec.meanings else None
     )
-    return TextEncoder(spec.length, spec.buckets, word_vectors)
+    return TextEncoder(spec.length, spec.buckets, word_vectors, spec.stems_in_bag)

@@ -14,6 +14,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,27 +57,40 @@ class Tokens:
     def words_by_text(self) -> list[Hashes]:
         return [self.words[start:end] for start, end in pairwise(self.offsets.tolist())]
 
+    def taken(self, places: Sequence[NDArray[np.intp]]) -> "Tokens":
+        """New texts, each of the tokens at some places."""
+        rows = np.concatenate([self.offsets[:0], *places])
+        return Tokens(self.words[rows], self.stems[rows], np.cumsum([0, *map(len, places)]))
+
+
+class Text(NamedTuple):
+    opening: str  # who it claims to be from, the subject, and how the body begins
+    rest: str  # of the body, as far as it is searched for a passage to read
+
 
 def network_text(message: Message) -> str:
-    """What the text network reads: who it claims to be from, the subject, and how it begins."""
+    return whole_text(message).opening
+
+
+def whole_text(message: Message) -> Text:
     name = _unpadded(as_drawn(message.sender_name), _NAME_CHARACTERS)[:_NAME_CHARACTERS]
     subject = _unpadded(as_drawn(message.subject), _SUBJECT_CHARACTERS)[:_SUBJECT_CHARACTERS]
     # Cut twice, so that long links and blank filler do not use up the room.
     body = without_urls(_unpadded(message.body, CHARACTERS_READ)[: limits.SCORED_CHARACTERS], _LINK)
     if len(body) > CHARACTERS_READ and not body.isascii():
         body = body.replace("\u200c", "").replace("\u200b", "").replace("\u034f", "")
-    return _END_OF_LINE.join((name, subject, body[:CHARACTERS_READ]))
+    return Text(_END_OF_LINE.join((name, subject, body[:CHARACTERS_READ])), body[CHARACTERS_READ:])
 
 
-def network_texts(message: Message, most: int | None = None) -> list[str]:
+def network_texts(message: Message, most: int | None = None) -> list[Text]:
     """One for each way in which the body may be shown, the fullest first. The worst counts."""
     if message.sure_body is None and not message.other_bodies:
-        return [network_text(message)]
+        return [whole_text(message)]
     bodies = [message.body, *message.other_bodies]
     if message.sure_body is not None:
         bodies.insert(1, message.sure_body)
         bodies += _windows(message.body, message.sure_body)
-    texts = (network_text(replace(message, body=body)) for body in dict.fromkeys(bodies[:most]))
+    texts = (whole_text(replace(message, body=body)) for body in dict.fromkeys(bodies[:most]))
     return list(dict.fromkeys(texts))
 
 
@@ -198,3 +212,6 @@ def _scramble(hashes: Hashes) -> Hashes:
     hashes *= np.uint32(0x85EBCA6B)
     hashes ^= hashes >> 15
     return hashes
+
+
+END_OF_FIELD = tokenize([_END_OF_LINE]).words[0]  # follows the sender's name, and the subject

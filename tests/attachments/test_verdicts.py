@@ -147,4 +147,4 @@ def test_a_large_xml_report_earns_no_points(classifier):
 @pytest.mark.parametrize(("site", "is_lure"), [("invoice.stripe.com", False), ("pay-q7.net", True)])
 def test_a_document_s_link_to_an_established_site_is_no_lure(classifier, site, is_lure):
     (verdict,) = classifier.classify([noted(make.pdf(SPAM_TEXT, [f"https://{site}/1"]))])
-    assert ("LURE" in verdict.tests) == is_lure
+    assert ("LINK_UNKNOWN" in verdict.tests) == is_lure

@@ -8,7 +8,7 @@ import pytest
 from filterd.pipeline import Pipeline
 from filterd.submission import Origin, Submission
 from tests.learning.support import BOB, CAT, TRUSTING, arrived, campaign, names_of_tests, site
-from tests.support.mail import HAM_TEXT, ham, message, spam
+from tests.support.mail import HAM_TEXT, SPAM_TEXT, ham, message, spam
 from tests.support.processes import filterd
 from tests.support.state import learn, points, status
 from tests.watch.support import deliver, make_folder
@@ -145,3 +145,15 @@ def test_the_watcher_sees_whom_a_user_writes_to(tmp_path, watched):
     deliver(sent, message(HAM_TEXT, From=BOB, To=FRIEND), "S")
     watch()
     assert "CORRESPONDENT" in names_of_tests(site(tmp_path / "state", **TRUSTING), from_friend())
+
+
+def test_a_correspondent_s_wording_alone_does_not_convict(tmp_path):
+    def from_her(**headers):
+        raw = message(SPAM_TEXT, "Urgent assistance needed", **headers)
+        return arrived(raw, dmarc="pass", domain="example.org")
+
+    learner = site(tmp_path, **SETTINGS)
+    assert points(learner, from_her()) > 11  # more than the credit for a correspondent
+    through(learner, outgoing())
+    assert points(learner, from_her()) < 5
+    assert points(learner, from_her(Reply_To="someone.else@gmail.com")) > 5  # a stolen account

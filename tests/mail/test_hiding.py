@@ -30,7 +30,7 @@ def anomalies(raw):
 @pytest.mark.parametrize("name", TRICKS)
 def test_no_trick_keeps_the_heading_or_the_text_from_the_network(name):
     read = read_message(TRICKS[name](spam(), random.Random(0)))
-    readings = (set(spell_out(text)[:256]) for text in network_texts(read))
+    readings = (set(spell_out(text.opening)[:256]) for text in network_texts(read))
     assert any({"URGENT", "beneficiary", "widow"} <= words for words in readings)
     assert read.sender_address == "grace@example.net"
 
@@ -206,7 +206,10 @@ def test_a_page_is_read_however_it_opens_but_a_mislabelled_picture_is_not():
 
 
 def test_a_reversed_subject_is_read_as_it_is_drawn():
-    assert "the offer" in network_texts(read_message("Subject: \u202ereffo eht\n\n".encode()))[0]
+    assert (
+        "the offer"
+        in network_texts(read_message("Subject: \u202ereffo eht\n\n".encode()))[0].opening
+    )
 
 
 @pytest.mark.parametrize(("kind", "count"), [(b"plain", 900), (b"html", 400)])

@@ -28,10 +28,14 @@ def replace_file(bundle, name, content):
     edit_manifest(bundle, lambda m: m["sha256"].update({name: hashlib.sha256(content).hexdigest()}))
 
 
-def pickled():
+def stored(**arrays):
     content = io.BytesIO()
-    np.savez(content, established=np.array([print]), brands=np.array([print]))
+    np.savez(content, **arrays)
     return content.getvalue()
+
+
+def pickled():
+    return stored(established=np.array([print]), brands=np.array([print]))
 
 
 @pytest.mark.parametrize(
@@ -41,12 +45,19 @@ def pickled():
         (lambda b: (b / "image.onnx").unlink(), "image.onnx: No such file"),
         (lambda b: (b / "bundle.json").unlink(), "not a model bundle"),
         (lambda b: (b / "bundle.json").write_text("{"), "damaged: bundle.json"),
-        (lambda b: edit_manifest(b, lambda m: m.update(format=2)), "has format 2"),
+        (lambda b: edit_manifest(b, lambda m: m.update(format=3)), "has format 3"),
         (lambda b: edit_manifest(b, lambda m: m.pop("text")), "text is missing"),
         (lambda b: edit_manifest(b, lambda m: m["image"].update(side=99)), "does not fit"),
         (lambda b: edit_manifest(b, lambda m: m["sha256"].update({"../x": ""})), "outside"),
         (lambda b: replace_file(b, "text.onnx", b"junk"), "not a network"),
         (lambda b: replace_file(b, "domains.npz", pickled()), "allow_pickle"),
+        (lambda b: replace_file(b, "passages.npz", stored(weights=[1])), "does not fit"),
+        (lambda b: replace_file(b, "passages.npz", stored(weights=[0.5])), "whole numbers"),
+        (lambda b: replace_file(b, "lists.npz", stored(words=np.zeros(9))), "damaged: lists.npz"),
+        (lambda b: replace_file(b, "names.npz", b""), "damaged: names.npz"),
+        (lambda b: replace_file(b, "names.npz", stored(names=[1])[:60]), "damaged: names.npz"),
+        (lambda b: edit_manifest(b, lambda m: m["fusion"].update(excused=7)), "between 0 and 1"),
+        (lambda b: edit_manifest(b, lambda m: m["text"].update(meanings=False)), "does not fit"),
     ],
 )
 def test_a_damaged_bundle_is_refused(bundle, damage, error):

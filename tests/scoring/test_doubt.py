@@ -25,10 +25,10 @@ def test_padding_with_nothing_to_tell_it_by_is_read_past(classifier):
 
 
 def test_many_documents_share_their_readings(classifier, monkeypatch):
-    monkeypatch.setattr("filterd.classifier.tokenize", spy := Mock(wraps=tokenize))
+    monkeypatch.setattr("filterd.scoring.text.tokenize", spy := Mock(wraps=tokenize))
     page = "".join(f'<p style="zoom:{n + 2}">{n} {HAM_TEXT}' for n in range(8))
     classifier.classify([message(attach=[(f"{n}.html", f"{page}{n}".encode()) for n in range(99)])])
-    assert 200 < len(spy.call_args.args[0]) <= 1000
+    assert 200 < len(spy.call_args.args[0]) / 2 <= 1000  # each is an opening and a rest
 
 
 def test_a_body_with_too_many_rivals_passes_a_limit():

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import save_file
 
+from filterd.training.known_names import LIST_FILES
 from tests.support.mail import mbox, message, picture_bytes
 from tests.support.processes import filterd, scan_rows
 
@@ -24,7 +25,9 @@ WORDS = {
 BRIEFLY = """
 from unittest.mock import patch
 from filterd.training import images, recipe, text
-patch.multiple(recipe, _FOLDS=2, _TEXT_EPOCHS=1, _IMAGE_EPOCHS=2, _DRAWN_PICTURES=6).start()
+patch.multiple(recipe, _FOLDS=2, _TEXT_EPOCHS=1, _IMAGE_EPOCHS=2, _DRAWN_PICTURES=12).start()
+few = recipe.read_written()[::10]
+patch.multiple(recipe, read_written=lambda: few).start()
 patch.multiple(text, _LEAST_EPOCH=0).start()
 patch.multiple(images, _BATCH=8).start()
 import filterd.__main__
@@ -61,6 +64,9 @@ def corpus(tmp_path):
     write_part(corpus / "images", lambda label: picture(label, rng), "png")
     ranks = b"domain\trank\nquillfeather.com\t1000\nexample.org\t50000\n"
     (corpus / "domains.tsv.xz").write_bytes(lzma.compress(ranks))
+    for name in LIST_FILES:
+        (corpus / "lists" / name).parent.mkdir(parents=True, exist_ok=True)
+        (corpus / "lists" / name).write_text("# as published\n\nlisted.net\n")
     return corpus
 
 
@@ -118,7 +124,7 @@ def test_a_corpus_trains_a_whole_bundle(tmp_path, corpus, hub_cache):
     command = [sys.executable, "-c", BRIEFLY, "train", "all", corpus, "--out", out]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "today, cross-validated: AUC 1.0000" in done.stderr
+    assert "today, plain, cross-validated: AUC 1.0000" in done.stderr
 
     impostor = letter("ham", rng, "Quillfeather <help@elsewhere.net>")
     pictured = [message("", "", attach=[("a.png", picture(label, rng))]) for label in WORDS]

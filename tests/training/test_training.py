@@ -11,12 +11,11 @@ from filterd.mail.message import read_message
 from filterd.mailboxes.sources import Sources
 from filterd.scoring.bundle import Bundle, ImageSpec
 from filterd.scoring.engine import OnnxNetwork
-from filterd.scoring.text_inputs import text_encoder
-from filterd.scoring.tokens import network_text
+from filterd.scoring.text_reader import text_reader
 from filterd.training import networks
 from filterd.training.images import find_pictures
 from filterd.training.splits import validation_mask
-from filterd.training.text import text_log_odds
+from filterd.training.text import text_scorer
 from tests.support.mail import SAMPLE, mbox, message, picture_bytes
 from tests.support.processes import filterd, scan_rows
 
@@ -30,8 +29,8 @@ def phrases(words, count=60):
 
 def assert_keras_and_onnx_agree(directory):
     bundle, raws = Bundle(directory), [stored.raw for stored in Sources([SAMPLE])]
-    texts = [network_text(read_message(raw)) for raw in raws]
-    keras_text = text_log_odds(networks.load_network(bundle, "text"), text_encoder(bundle), texts)
+    scorer = text_scorer(networks.load_network(bundle, "text"), text_reader(bundle))
+    keras_text = [it.log_odds for it in scorer.wordings(list(map(read_message, raws)))]
     explained = Classifier(Config(model=directory)).examine(raws)
     onnx_text = [found.text_log_odds for _, found in explained]
     assert keras_text == pytest.approx(onnx_text, abs=1e-3)

@@ -6,29 +6,39 @@ its words alone. Agreement speaks for a message only if nothing grave speaks aga
 
 from collections.abc import Sequence
 
-from filterd.checks.domains import Popularity, domain_of
-from filterd.checks.facts.catalogue import FACTS
+from filterd.checks.facts.author import author_of
+from filterd.checks.facts.catalogue import FACTS, has_adverse, has_grave
+from filterd.checks.facts.credit import credit_facts, writes_own_words
+from filterd.checks.facts.headers import header_facts
 from filterd.checks.facts.links import link_facts, survey
-from filterd.checks.facts.sender import header_facts, sender_facts
+from filterd.checks.facts.sender import sender_facts
 from filterd.checks.facts.structure import structure_facts
+from filterd.checks.known_names import KnownNames
 from filterd.identity import Identity
 from filterd.mail.message import Message
 
-__all__ = ["FACTS", "find_facts"]
+__all__ = ["FACTS", "find_facts", "has_adverse", "has_grave", "may_be_excused"]
 
 
 def find_facts(
-    message: Message,
-    qr_links: Sequence[str],
-    identity: Identity,
-    popularity: Popularity,
+    message: Message, qr_links: Sequence[str], identity: Identity, known: KnownNames
 ) -> list[str]:
-    sender, links = domain_of(message.sender_address), survey(message, qr_links)
+    author = author_of(message, known)
+    links = survey(message, qr_links, author, known)
     facts = [
-        *structure_facts(message, links),
-        *link_facts(message, links, qr_links, sender, popularity),
-        *header_facts(message, sender, identity),
+        *structure_facts(message, author, links),
+        *link_facts(message, author, links, qr_links, known),
+        *header_facts(message, author, links, identity, known),
     ]
-    if sender:
-        facts += sender_facts(message, sender, links, identity, popularity, facts)
+    if author.domain and not author.is_list:
+        facts += sender_facts(author, author.domain, links, identity, known)
+        if not has_grave(facts):
+            facts += credit_facts(author, author.domain, links, identity, known, facts)
+    if links.are_several and not ("NEWSLETTER" in facts or has_grave(facts)):
+        facts.append("MANY_LINKS")
     return facts
+
+
+def may_be_excused(message: Message, facts: list[str], known: KnownNames) -> bool:
+    """Whether knowing its sender would say anything for its wording."""
+    return not has_grave(facts) and writes_own_words(message, facts, known)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from filterd.checks.facts.author import Author
 from filterd.checks.facts.links import Links
 from filterd.mail.folding import VARIATION_SELECTORS
 from filterd.mail.message import Message
@@ -28,11 +29,11 @@ _SHOUTS = re.compile(r"[!$ ](?:(?<=!)!|(?<=\$)\$|(?<=\S ) {5,}+\S{4,12}$)")
 _CAPITALS = re.compile(r"(?<![^/])(?>[^/]*?[A-Z]{3})(?>[^/]*? [A-Z]{3})")  # once between slashes
 _LONG_WORD = re.compile(r"[^\W\d_]{4,}+")
 _HIDDEN_WORDS = 40  # a preview line has fewer
-_FEW_WORDS = 25
+_FEW_WORDS, _WORDS_OF_A_LETTER, _WORDS_OF_A_NOTE = 25, 10, 3
 _TEXT_SEARCHED = 3000
 
 
-def structure_facts(message: Message, links: Links) -> Iterator[str]:
+def structure_facts(message: Message, author: Author, links: Links) -> Iterator[str]:
     heading = f"{message.sender_name} {message.subject}"
     if not heading.isascii() and (_DRESSED_UP.search(heading) or _MIXED_WORD.search(heading)):
         yield "DISGUISED_HEADING"
@@ -50,6 +51,9 @@ def structure_facts(message: Message, links: Links) -> Iterator[str]:
                 yield "HIDDEN_TEXT"
     if sum(bool(_RISKY_FILE.search(name)) for name in message.attachments) > message.sequels:
         yield "RISKY_ATTACHMENT"
-    is_brief = len(message.body) < 200 and len(message.body.split()) < _FEW_WORDS
-    if is_brief and links.buttons and (message.pictures or message.remote_pictures):
-        yield "PICTURE_ONLY"
+    if links.buttons and (message.pictures or message.remote_pictures) and len(message.body) < 200:
+        # A person's short note has a logo in its signature, which leads to their employer.
+        is_employer = links.own + links.well_known == links.total
+        least = _WORDS_OF_A_NOTE if is_employer else _WORDS_OF_A_LETTER
+        if len(message.body.split()) < (least if author.is_person else _FEW_WORDS):
+            yield "PICTURE_ONLY"

@@ -64,7 +64,7 @@ def look_up(database: Database, keys: Collection[int]) -> dict[int, list[Sightin
     return found
 
 
-def credit(sightings: Iterable[Sighting], user: str | None) -> Reason | None:
+def credit(sightings: Iterable[Sighting], user: str | None, excusable: float) -> Reason | None:
     """The largest. Whom one user writes to counts for all, but what they keep only for them."""
     kinds = {
         it.kind
@@ -72,4 +72,7 @@ def credit(sightings: Iterable[Sighting], user: str | None) -> Reason | None:
         if it.kind != "kept"
         or (it.owner == user and it.latest - it.earliest >= _LEAST_SPAN_OF_KEPT)
     }
-    return next((reason for kind, reason in _CREDITS.items() if kind in kinds), None)
+    kind = next((it for it in _CREDITS if it in kinds), None)
+    if kind in ("correspondent", "kept"):  # only these are of a proved sender
+        return _CREDITS[kind]._replace(points=_CREDITS[kind].points - excusable)
+    return _CREDITS[kind] if kind else None

@@ -204,7 +204,11 @@ def _findings(question: Question, known: _Known) -> list[Reason]:
             found.append(Reason("LEARNED_HAM", points, "it is like ham that was learned"))
         # To have answered a sender does not outweigh having reported them.
         is_reported = (own.of_sender or site.of_sender) > 0
-        if sightings and not is_reported and (credit := contacts.credit(sightings, user)):
+        if (
+            sightings
+            and not is_reported
+            and (credit := contacts.credit(sightings, user, likeness.excusable))
+        ):
             found.append(credit)
         return found
 

@@ -1,81 +1,16 @@
-"""Honest pictures drawn at random: charts, app screens, tables and logos.
-
-Nearly every picture with lettering in the corpus is spam. These teach the network that lettering
-on a flat background is not spam in itself.
-"""
+"""Honest pictures full of lettering: charts, app screens, tables and logos."""
 
 import io
-from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
-from filterd.progress import track
-from filterd.training.images import PictureFile
-
-T = TypeVar("T")
-Colour = tuple[int, ...]
-
-_FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSerif", "DejaVuSansMono", "STIXGeneral", "cmss10")
-_STORED_SIDE = 320  # as the corpus stores its pictures
+from filterd.training.drawn.artist import FONTS, Artist, typeface
 
 
-def draw_pictures(
-    folder: Path, count: int, words: Sequence[str], photos: Sequence[Path], seed: int
-) -> list[PictureFile]:
-    artist = _Artist(np.random.default_rng(seed), words, photos)
-    kinds = (
-        artist.chart,
-        artist.app_screen,
-        artist.chart,
-        artist.table,
-        artist.app_screen,
-        artist.logo,
-    )
-    files = []
-    for number in track(range(count), "Drawing honest pictures"):
-        image = kinds[number % len(kinds)]().convert("RGB")
-        image.thumbnail((_STORED_SIDE, _STORED_SIDE), Image.Resampling.LANCZOS)
-        path = folder / f"drawn_{number}.{'png' if number % 5 == 0 else 'jpg'}"
-        image.save(path, quality=85)
-        files.append(PictureFile(path, False, path.stem))
-    return files
-
-
-def _font_file(name: str) -> Path:
-    return Path(matplotlib.get_data_path(), "fonts", "ttf", f"{name}.ttf")
-
-
-@cache
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(_font_file(name), size)
-
-
-class _Artist:
-    def __init__(self, rng: np.random.Generator, words: Sequence[str], photos: Sequence[Path]):
-        self._rng, self._words, self._photos = rng, words, photos
-
-    def _any(self, choices: Sequence[T]) -> T:
-        return choices[self._between(0, len(choices) - 1)]
-
-    def _between(self, low: int, high: int) -> int:
-        return int(self._rng.integers(low, high + 1))
-
-    def _chance(self, share: float) -> bool:
-        return bool(self._rng.random() < share)
-
-    def _colour(self) -> Colour:
-        return tuple(self._between(20, 230) for _ in range(3))
-
-    def _phrase(self, least: int, most: int) -> str:
-        words = (self._any(self._words) for _ in range(self._between(least, most)))
-        return " ".join(words).capitalize()
-
+class HonestPictures(Artist):
     def chart(self) -> Image.Image:
         figure = Figure((self._rng.uniform(3, 7), self._rng.uniform(3, 6.5)), dpi=90)
         top, bottom = self._rng.uniform(0.65, 0.9), self._rng.uniform(0.1, 0.3)
@@ -127,8 +62,10 @@ class _Artist:
         image = Image.new("RGB", (width, height), paper)
         pen = ImageDraw.Draw(image)
         pen.rectangle((0, 0, width, 80), self._any((accent, paper, panel)))
-        pen.text((10, 4), f"{self._between(1, 23)}:{self._between(10, 59)}", ink, _font(font, 13))
-        pen.text((55, 38), self._phrase(1, 3), ink, _font(font, 22))
+        pen.text(
+            (10, 4), f"{self._between(1, 23)}:{self._between(10, 59)}", ink, typeface(font, 13)
+        )
+        pen.text((55, 38), self._phrase(1, 3), ink, typeface(font, 22))
         y, usual = 95, self._any(("row", "row", "bubble", "card", "keys", "text"))
         end = height * self._rng.uniform(0.55, 1.1)
         while y < end:
@@ -136,8 +73,8 @@ class _Artist:
             step = self._between(56, 76)
             if kind == "row":
                 pen.ellipse((14, y + 6, 50, y + 42), self._any((accent, panel, self._colour())))
-                pen.text((66, y + 4), self._phrase(1, 4), ink, _font(font, 17))
-                pen.text((66, y + 28), self._phrase(0, 6), (130,) * 3, _font(font, 13))
+                pen.text((66, y + 4), self._phrase(1, 4), ink, typeface(font, 17))
+                pen.text((66, y + 28), self._phrase(0, 6), (130,) * 3, typeface(font, 13))
                 pen.line((0, y + step - 4, width, y + step - 4), panel)
             elif kind in ("bubble", "card"):
                 left = self._any((12, width // 3)) if kind == "bubble" else 12
@@ -145,20 +82,20 @@ class _Artist:
                 pen.rounded_rectangle(
                     (left, y, right, y + step - 10), 12, self._any((accent, panel))
                 )
-                pen.text((left + 12, y + 14), self._phrase(1, 3), ink, _font(font, 16))
+                pen.text((left + 12, y + 14), self._phrase(1, 3), ink, typeface(font, 16))
             elif kind == "keys":
                 for x in range(14, width - 60, 96):
                     pen.rounded_rectangle(
                         (x, y, x + 80, y + 50), 10, self._any((accent, panel, panel))
                     )
-                    pen.text((x + 30, y + 12), str(self._between(0, 31)), ink, _font(font, 22))
+                    pen.text((x + 30, y + 12), str(self._between(0, 31)), ink, typeface(font, 22))
             elif kind == "photo":
                 step *= 3
                 with Image.open(self._any(self._photos)) as photo:
                     image.paste(photo.convert("RGB").resize((width - 24, step - 10)), (12, y))
             else:
                 lines = "\n".join(self._phrase(4, 8) for _ in range(3))
-                pen.text((14, y), lines, ink, _font(font, 14))
+                pen.text((14, y), lines, ink, typeface(font, 14))
             y += step
         pen.rectangle((0, height - 44, width, height), self._any(((0, 0, 0), panel, paper)))
         for x in range(width // 4, width, width // 4):
@@ -168,7 +105,7 @@ class _Artist:
     def table(self) -> Image.Image:
         columns, rows, pitch = self._between(3, 8), self._between(5, 26), self._between(20, 32)
         image = Image.new("RGB", (columns * 120, rows * pitch), "white")
-        pen, font, ruled = ImageDraw.Draw(image), _font(self._any(_FONTS), 13), self._chance(0.6)
+        pen, font, ruled = ImageDraw.Draw(image), typeface(self._any(FONTS), 13), self._chance(0.6)
         heading = self._any(((215,) * 3, self._colour()))
         for row in range(rows):
             for column in range(columns):
@@ -182,7 +119,7 @@ class _Artist:
 
     def logo(self) -> Image.Image:
         height, colour = self._between(70, 220), self._colour()
-        font, name = _font(self._any(_FONTS), height // 2), self._phrase(1, 2)
+        font, name = typeface(self._any(FONTS), height // 2), self._phrase(1, 2)
         paper, ink = self._any(
             (((255,) * 3, colour), ((255,) * 3, (30,) * 3), (colour, (255,) * 3))
         )
