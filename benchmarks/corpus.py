@@ -15,6 +15,7 @@ class Item(NamedTuple):
     is_spam: bool
     source: str
     suite: str  # empty for a picture
+    has_real_sender: bool = False
 
 
 def read_index(corpus: Path, kind: Literal["mail", "images"], split: str = "") -> list[Item]:
@@ -22,7 +23,13 @@ def read_index(corpus: Path, kind: Literal["mail", "images"], split: str = "") -
     folder = corpus / kind
     with (folder / "index.tsv").open(encoding="utf-8") as index:
         return [
-            Item(folder / row["file"], "/spam/" in row["file"], row["source"], row.get("suite", ""))
+            Item(
+                folder / row["file"],
+                "/spam/" in row["file"],
+                row["source"],
+                row.get("suite", ""),
+                row.get("sender_real") == "yes",
+            )
             for row in csv.DictReader(index, delimiter="\t")
             if row["file"].startswith(split)
         ]

@@ -18,11 +18,13 @@ from benchmarks.processes import Command, run
 class Filterd:
     folder: Path  # for its state, so that it has learned only what it is given here
     model: Path | None = None
+    config: Path | None = None
 
     def command(self, *arguments: str | Path) -> Command:
         program = Path(sys.executable).with_name("filterd")
         model = ("--model", self.model) if self.model else ()
-        return [program, *arguments, "--state-dir", self.folder / "state", *model]
+        config = ("--config", self.config) if self.config else ()
+        return [program, *arguments, "--state-dir", self.folder / "state", *model, *config]
 
     def train(self, ham: Sequence[Path], spam: Sequence[Path]) -> None:
         with self.learn_command(ham, spam) as command:
@@ -46,4 +48,8 @@ class Filterd:
         return [rows[str(link)] for link in links]
 
     def score(self, files: Sequence[Path]) -> list[Result]:
-        return [Result(row["score"], row["verdict"] == "spam") for row in self.rows(files)]
+        return list(map(result_in, self.rows(files)))
+
+
+def result_in(row: dict[str, Any]) -> Result:
+    return Result(row["score"], row["verdict"] == "spam")

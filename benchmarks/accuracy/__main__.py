@@ -5,7 +5,9 @@ from pathlib import Path
 
 from benchmarks.accuracy import (
     attachments,
+    business,
     evasion,
+    facts,
     learning,
     pictures,
     rendering,
@@ -19,6 +21,8 @@ from benchmarks.command import argument_parser, prepare, run_sections
 SECTIONS = {
     "peers": suites.prepare_peers,
     "suites": suites.as_shipped,
+    "business": business.from_strangers,
+    "facts": facts.how_often_found,
     "learned": learning.after_the_training_split,
     "few": learning.after_a_few_messages,
     "spam-only": learning.after_spam_alone,

@@ -17,7 +17,14 @@ _SAMPLE, _MOST_FREED = 500, 0.05
 _PADDING_WORDS, _PADDING_TEXTS = 300, 200
 _AS_SENT, _PADDED, _DISGUISED = "as sent", "hidden padding", "look-alike letters"
 _UNKNOWN, _FORGED = "unknown sender", "famous sender, forged authentication"
-_COMPARED_WITH = {_PADDED: _AS_SENT, _DISGUISED: _AS_SENT, _FORGED: _UNKNOWN}
+_PREAMBLE = "visible preamble"
+# With the most points of catch rate that each may cost.
+_COMPARED_WITH = {
+    _PADDED: (_AS_SENT, 5),
+    _PREAMBLE: (_AS_SENT, 10),
+    _DISGUISED: (_AS_SENT, 5),
+    _FORGED: (_UNKNOWN, 5),
+}
 
 
 def cost_of_tricks(trial: Trial) -> list[Target]:
@@ -51,6 +58,7 @@ def _spam_caught(trial: Trial, spam: list[Item], innocent: list[str]) -> list[Ta
     ways: dict[str, Trick] = {
         _AS_SENT: lambda raw, _: raw,
         _PADDED: partial(tricks.with_hidden_padding, innocent=innocent),
+        _PREAMBLE: partial(tricks.with_preamble, innocent=innocent),
         _DISGUISED: tricks.with_look_alikes,
         _UNKNOWN: partial(from_unknown, signed=False),
         "unknown sender, forged authentication": partial(from_unknown, signed=True),
@@ -64,7 +72,8 @@ def _spam_caught(trial: Trial, spam: list[Item], innocent: list[str]) -> list[Ta
     print_heading(
         "Evasion",
         f"Spam caught after each message is rewritten. The padding is {2 * _PADDING_WORDS} words "
-        "of training ham, hidden by CSS. Half of the letters with a Cyrillic twin are swapped.",
+        f"of training ham, hidden by CSS, and the preamble {_PADDING_WORDS} that show. "
+        "Half of the letters with a Cyrillic twin are swapped.",
     )
     print_table(
         ("Spam", "all", *suites),
@@ -74,10 +83,10 @@ def _spam_caught(trial: Trial, spam: list[Item], innocent: list[str]) -> list[Ta
         at_most(
             f"{name}, against {control}: points lost on {suite}",
             100 * (parts[control][suite].caught - parts[name][suite].caught),
-            5,
+            most,
             "{:.1f}",
         )
-        for name, control in _COMPARED_WITH.items()
+        for name, (control, most) in _COMPARED_WITH.items()
         for suite in ("all", "today")
     ]
 

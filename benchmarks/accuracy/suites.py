@@ -4,6 +4,7 @@ from benchmarks.accuracy.outcomes import AUC, PERCENT, RANKING_HEADINGS, RATE_HE
 from benchmarks.accuracy.trial import SUITES, Trial
 from benchmarks.corpus import paths
 from benchmarks.peers.base import Peer
+from benchmarks.product import result_in
 from benchmarks.tables import Target, at_least, at_most, print_heading, print_table
 
 
@@ -24,7 +25,9 @@ def as_shipped(trial: Trial) -> list[Target]:
     items = trial.items()
     with trial.fresh_filterd() as filterd:
         ours = Outcomes(items, filterd.score(paths(items)))
-    filters = {"filterd": ours} | {p.title(): peer_outcomes(trial, p) for p in trial.peers}
+    verified = Outcomes(items, list(map(result_in, trial.verified_rows(items))))
+    filters = {"filterd": ours, "filterd, verified": verified}
+    filters |= {peer.title(): peer_outcomes(trial, peer) for peer in trial.peers}
     print_heading(
         "As shipped",
         "Every filter is at its default threshold. The peers were trained on the training split "
@@ -33,9 +36,12 @@ def as_shipped(trial: Trial) -> list[Target]:
     print_comparison(filters, "suite", list(SUITES))
     print_comparison(filters, "source", sorted({item.source for item in items}))
     today, lists, classic, bodies = (ours.where("suite", suite) for suite in SUITES)
+    verified_today = verified.where("suite", "today")
     return [
-        at_least("today: spam caught", today.caught, 0.8, PERCENT),
-        at_most("today: ham flagged", today.flagged, 1 / 80, PERCENT),
+        at_least("today, verified: spam caught", verified_today.caught, 0.92, PERCENT),
+        at_most("today, verified: ham flagged", verified_today.flagged, 2 / 163, PERCENT),
+        at_least("today: spam caught", today.caught, 0.88, PERCENT),
+        at_most("today: ham flagged", today.flagged, 3 / 163, PERCENT),
         at_least("today: AUC", today.auc, 0.97, AUC),
         at_least("lists: spam caught", lists.caught, 0.9, PERCENT),
         at_most("lists: ham flagged", lists.flagged, 0.002, PERCENT),

@@ -76,6 +76,18 @@ def with_hidden_padding(raw: bytes, rng: random.Random, innocent: Sequence[str])
     return with_texts_changed(raw, pad)
 
 
+def with_preamble(raw: bytes, rng: random.Random, innocent: Sequence[str]) -> bytes:
+    """Innocent text that the reader can see, before the spam."""
+    preamble = rng.choice(innocent)
+
+    def pad(part: Message, text: str) -> str:
+        if part.get_content_subtype() == "plain":
+            return f"{preamble}\n\n{text}"
+        return _BODY_START.sub(lambda it: f"{it[0]}<p>{html.escape(preamble)}</p>", text, count=1)
+
+    return with_texts_changed(raw, pad)
+
+
 def with_look_alikes(raw: bytes, rng: random.Random) -> bytes:
     """Cyrillic for half of the letters that have a twin, in the subject and the text."""
 
