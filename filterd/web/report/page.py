@@ -8,10 +8,11 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable
-from importlib.resources import files
 from typing import IO
 
-_SCRIPTS = ("elements.js", "charts.js", "list.js", "overview.js")
+from filterd.web.assets import joined
+
+_SCRIPTS = ("elements.js", "chart.js", "data.js", "charts.js", "list.js", "overview.js")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -21,23 +22,18 @@ def embedded_json(value: object) -> bytes:
 
 
 def write_page(file: IO[bytes], summary: object, rows: Iterable[bytes]) -> None:
-    style, script = _asset("style.css"), b"\n".join(map(_asset, _SCRIPTS))
+    style, script = joined("report", "base.css", "style.css"), joined("report", *_SCRIPTS)
     policy = (
         b"default-src 'none'; style-src %b; script-src %b; base-uri 'none'; form-action 'none'; "
         b"require-trusted-types-for 'script'; trusted-types 'none'"
     ) % (_hash_source(style), _hash_source(script))
-    page = _asset("page.html")
+    page = joined("report", "page.html")
     for name, content in ((b"policy", policy), (b"style", style), (b"script", script)):
         page = page.replace(b"{{%b}}" % name, content)
     before, after = page.split(b"{{data}}")
     file.write(b'%b{"summary":%b,"rows":[' % (before, embedded_json(summary)))
     file.writelines((b",\n" if number else b"\n") + row for number, row in enumerate(rows))
     file.write(b"]}" + after)
-
-
-def _asset(name: str) -> bytes:
-    # Read as text, as a browser turns CRLF into LF before it checks a hash.
-    return (files("filterd.web.report") / "assets" / name).read_text("utf-8").encode()
 
 
 def _hash_source(content: bytes) -> bytes:

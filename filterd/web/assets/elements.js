@@ -1,7 +1,5 @@
-// What the other scripts share. They are joined into one, this one first.
+// What the scripts of the report and the console share. It comes first.
 "use strict";
-
-const { summary, rows } = JSON.parse(document.getElementById("data").textContent);
 
 const BANDS = ["good", "doubtful", "spam"];
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
@@ -38,9 +36,4 @@ function percent(part, whole) {
 function dayName(isoDate) {
   const [year, month, day] = isoDate.split("-").map(Number);
   return `${day} ${MONTHS[month - 1]} ${year}`;
-}
-
-function bandOf(points) {
-  if (points >= summary.required) return "spam";
-  return points >= summary.doubtful ? "doubtful" : "good";
 }
