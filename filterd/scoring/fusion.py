@@ -85,6 +85,9 @@ class Fusion:
             reasons = [Reason("TEXT_SPAM", points, "the wording reads like spam")]
         elif points > self.even_points - 1:
             reasons = [Reason("TEXT_UNSURE", points, "the wording could be spam or good mail")]
+        elif points > 0:  # they include even_points, which mildly good wording does not cancel
+            description = "the wording leans to good mail, but too little to take points off"
+            reasons = [Reason("TEXT_HAM", points, description)]
         else:
             reasons = [Reason("TEXT_HAM", points, "the wording reads like good mail")]
         if deciding and (instead := self.document_points(deciding) or points) > points:
