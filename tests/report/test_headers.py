@@ -21,6 +21,23 @@ def heading(text):
         ("Date: Tue, 5 Mar 2024 10:00:00 +0100\n", date(2024, 3, 5)),
         ("DATE: 05-Mar-02 10:00\r\n", date(2002, 3, 5)),
         ("Date: 5 March 99 10:00\n", date(1999, 3, 5)),
+        ("Date: 2024-03-05\n", date(2024, 3, 5)),
+        ("Date: 2024-03-05T10:00:00Z\n", date(2024, 3, 5)),
+        ("Date: 2024-03-05 10:00:00 +0100\n", date(2024, 3, 5)),
+        ("Date: 20240305T100000Z\n", date(2024, 3, 5)),
+        ("Date: 2024/3/5 10:00\n", date(2024, 3, 5)),
+        ("Date: Tue Mar  5 10:00:00 2024\n", date(2024, 3, 5)),
+        ("Date: Tue Mar 05 10:00:00 CET 2024\n", date(2024, 3, 5)),
+        ("Date: Tue Mar 5 10:00:00 +2000 2024\n", date(2024, 3, 5)),
+        ("Date: March 5, 2024 10:00 AM\n", date(2024, 3, 5)),
+        ("Date: 05.03.2024 10:00\n", date(2024, 3, 5)),
+        ("Date: 3/25/2024 10:00\n", date(2024, 3, 25)),
+        ("Date: 25/3/2024 10:00\n", date(2024, 3, 25)),
+        ("Date: 3/5/2024 10:00\n", None),
+        ("Date: 2024-13-05\n", None),
+        ("Date: 2024-11\n", None),
+        ("Received: by mx id 7 2024-03-06 10:00:00.1 +0000 UTC\n", date(2024, 3, 6)),
+        ("Received: by 2019-01-02.example (8.12.2005)\nDate: 2024-03-05\n", date(2024, 3, 5)),
         ("Date: 5 Mar 10:00\n", None),
         ("Date: 31 Feb 2024\n", None),
         ("Date: 1 Jan 1970 00:00:00\n", None),
@@ -41,6 +58,8 @@ def test_the_day_is_that_of_the_last_hop_or_else_the_senders(head, day):
 @given(st.dates(date(1980, 1, 1), LATEST))
 def test_any_day_is_read_back(day):
     assert heading(f"Date: {day:%a, %d %b %Y} 23:59:59 -0800\n").day == day
+    assert heading(f"Date: {day}T23:59:59-08:00\n").day == day
+    assert heading(f"Date: {day.ctime()}\n").day == day
 
 
 @pytest.mark.parametrize(
@@ -60,6 +79,7 @@ def test_any_day_is_read_back(day):
         ("X-Bogosity: Spam, tests=bogofilter, spamicity=0.999\n", (True, 0.999)),
         ("X-Bogosity: Unsure, tests=bogofilter, spamicity=0.52\n", (False, 0.52)),
         ("X-Spam-Flag: YES\nX-Spam-Status: No, score=-9\nX-Spam-Score: -9\n", (True, None)),
+        ("X-Spam-Status: Yes, score=6 tests=RELEASED,BAYES_99\n", (True, 6)),
         ("X-Spam-Score: 30\n", None),
         ("X-Spam-Status: notchecked\n", None),
         ("Subject: X-Spam-Flag: YES\n", None),
@@ -69,7 +89,9 @@ def test_the_other_filters_opinion(head, opinion):
     assert heading(head).opinion == opinion
 
 
-@pytest.mark.parametrize("tests", [["A", "B", "C", "TEXT_SPAM"], ["UNSCANNED"]])
+@pytest.mark.parametrize(
+    "tests", [["A", "B", "C", "TEXT_SPAM"], ["UNSCANNED"], ["RELEASED"], ["OUTGOING"]]
+)
 def test_filterds_own_headers_are_not_another_filters(tests):
     ours = verdict_headers(9, tests)
     assert read_heading(with_verdict_headers(b"To: a@b\n", ours), LATEST).opinion is None
@@ -84,7 +106,7 @@ def test_a_display_name_cannot_pose_as_the_sender():
 
 _PIECES = (
     b"\nDate:|\nReceived:|\nFrom:|\nX-Spam-Status:|\nX-Spam-Score:|\nX-Spamd-Result:|\n |;| |-|."
-    b"|Yes|No|False|score=|[|Feb|0|29|2024|9999|nan|<|@"
+    b"|Yes|No|False|score=|[|Feb|/|T|:|0|29|2024|9999|nan|<|@"
 ).split(b"|")
 
 

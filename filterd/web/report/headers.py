@@ -12,7 +12,22 @@ _FIELDS = FieldParser(
     "x-rspamd-action x-rspamd-score x-bogosity".split()
 )
 _MONTHS = b"jan feb mar apr may jun jul aug sep oct nov dec".split()
-_DAY = re.compile(rb"\b(\d\d?)[\s-]++(%b)[a-z]*+[\s-]++(\d{4}|\d\d)\b(?!:)" % b"|".join(_MONTHS))
+_MONTH = rb"(?P<month>%b)[a-z]*+\.?" % b"|".join(_MONTHS)
+_DAY_FIRST = re.compile(
+    rb"\b(?P<day>\d\d?)\.?[\s-]++%b[\s,-]++(?P<year>\d{4}|\d\d)\b(?!:)" % _MONTH
+)
+# "March 5, 2024", and C's "Mar  5 10:00:00 CET 2024"
+_MONTH_FIRST = re.compile(
+    rb"\b%b\s++(?P<day>\d\d?),?\s++(?:\d\d?:[\d:]++\s++(?:[a-z]++\s++|[+-]\d{4}\s++)?)?"
+    rb"(?P<year>\d{4})\b" % _MONTH
+)
+# A time, a zone or nothing must follow bare numbers, or a version or a host name would do.
+_END_OF_DATE = rb"(?=t\d|,?\s++(?:\d\d?:|[+-]\d)|\s*+$)"
+_YEAR_FIRST = re.compile(
+    rb"(?<!\S)(?P<year>\d{4})(?:[-/.]|(?=\d{4}t))(?P<month>\d\d?+)[-/.]?(?P<day>\d\d?)"
+    + _END_OF_DATE
+)
+_YEAR_LAST = re.compile(rb"(?<!\S)(\d\d?)([-/.])(\d\d?)\2(\d{4})" + _END_OF_DATE)
 _EARLIEST = date(1980, 1, 1)
 
 _ANSWER = re.compile(rb"\s*+(?:default:\s*+)?([a-z]+)")
@@ -36,7 +51,10 @@ _ANSWERS = {
 _NUMBER = rb"(-?\d{1,4}(?:\.\d{1,6})?)(?!\d)"
 _SCORE_IN_ANSWER = re.compile(rb"(?:score=|hits=|spamicity=|\[)" + _NUMBER)
 _SCORE_ALONE = re.compile(rb"\s*+" + _NUMBER)
-_OUR_TESTS = re.compile(rb"\b(?:text_(?:ham|unsure|spam)|unscanned)\b")
+# Mail that filterd scored has a test of its wording, and any other has one test that says why not.
+_OUR_TESTS = re.compile(
+    rb"\btext_(?:ham|unsure|spam)\b|\btests=(?:unscanned|released|outgoing)\s*+$"
+)
 
 _Fields = dict[str, bytes]
 
@@ -64,16 +82,30 @@ def read_heading(head: bytes, latest: date) -> Heading:
 
 
 def _day(text: bytes, latest: date) -> date | None:
-    if not (found := _DAY.search(text)):
+    if not (numbers := _year_month_day(text)):
         return None
-    year = int(found[3])
-    if len(found[3]) == 2:  # RFC 5322 4.3
-        year += 2000 if year < 50 else 1900
     try:
-        day = date(year, _MONTHS.index(found[2]) + 1, int(found[1]))
+        day = date(*numbers)
     except ValueError:
         return None
     return day if _EARLIEST <= day <= latest else None
+
+
+def _year_month_day(text: bytes) -> tuple[int, int, int] | None:
+    if found := _DAY_FIRST.search(text) or _MONTH_FIRST.search(text):
+        year = int(found["year"])
+        if len(found["year"]) == 2:  # RFC 5322 4.3
+            year += 2000 if year < 50 else 1900
+        return year, _MONTHS.index(found["month"]) + 1, int(found["day"])
+    if found := _YEAR_FIRST.search(text):
+        return int(found["year"]), int(found["month"]), int(found["day"])
+    if found := _YEAR_LAST.search(text):
+        first, second, year = int(found[1]), int(found[3]), int(found[4])
+        if second > len(_MONTHS):
+            return year, first, second
+        if found[2] == b"." or first > len(_MONTHS) or first == second:
+            return year, second, first
+    return None  # also for 3/5/2024, which may be in March or in May
 
 
 def _opinion(fields: _Fields) -> Opinion | None:
