@@ -24,7 +24,8 @@ function column(bar, top) {
   return made;
 }
 
-// A bar is {counts, tick, marker, description}. The pointer or the arrow keys choose one to read.
+// A bar is {counts, tick, marker, description, onPick}. The pointer or the arrow keys choose one to
+// read. A click or Enter calls its onPick, if it has one.
 function drawChart(place, title, bars) {
   const tallest = Math.max(1, ...bars.map((bar) => sum(bar.counts)));
   const step = gridStep(tallest);
@@ -44,12 +45,17 @@ function drawChart(place, title, bars) {
     columns[chosen]?.classList.add("chosen");
     readout.replaceChildren(...(bars[chosen] ? [bars[chosen].description] : legend));
   }
-  columns.forEach((made, index) => made.addEventListener("mouseenter", () => choose(index)));
-  plot.addEventListener("mouseleave", () => choose(-1));
-  plot.addEventListener("blur", () => choose(-1));
+  columns.forEach((made, index) => {
+    made.addEventListener("mouseenter", () => choose(index));
+    made.addEventListener("click", () => bars[index].onPick?.());
+  });
+  // The readout stays while the pointer is on it, so that it can be selected.
+  place.addEventListener("mouseleave", () => choose(-1));
+  plot.addEventListener("blur", () => place.matches(":hover") || choose(-1));
   plot.addEventListener("keydown", (event) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (move) choose(Math.min(Math.max(chosen + move, 0), bars.length - 1));
+    if (event.key === "Enter") bars[chosen]?.onPick?.();
   });
   plot.tabIndex = 0;
   plot.setAttribute("role", "img");
