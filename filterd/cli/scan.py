@@ -4,7 +4,7 @@ import os
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import click
 
@@ -34,6 +34,9 @@ from filterd.mailboxes.sources import STDIN, Sources, StoredMessage
 from filterd.progress import progress_bar
 from filterd.runtime.devices import load_classifier
 from filterd.verdict import Verdict
+
+if TYPE_CHECKING:
+    from filterd.web.report import Report
 
 
 @click.command()
@@ -75,11 +78,8 @@ def scan(
     classifier = Classifier(config) if cluster else load_classifier(config, sources.total_bytes)
     with ExitStack() as stack:
         files = {kind: stack.enter_context(new_file(p, overwrite)) for kind, p in outputs.items()}
-        report = None
-        if page := files.pop("report", None):
-            from filterd.web.report import Report
-
-            report = Report(config.required_points)
+        page = files.pop("report", None)
+        report = _start_report(config.required_points, paths, sources) if page else None
         keep: Keep = "all" if files else "head" if report else "nothing"
         runner = _connect(cluster, classifier) if cluster else None
         runner = OnlineRunner(classifier, user) if online else runner
@@ -99,6 +99,21 @@ def scan(
     writer.finish()
     report_omitted(sources.omitted)
     failures.exit_if_any()
+
+
+def _start_report(required_points: float, paths: tuple[str, ...], sources: Sources) -> "Report":
+    """It hears of all that `sources` fails to read or passes over."""
+    from filterd.web.report import Report
+
+    report, tell_user = Report(required_points, paths), sources.on_error
+
+    def on_error(error: FilterdError) -> None:
+        tell_user(error)
+        report.coverage.add_failure(error)
+
+    sources.on_error = on_error
+    report.coverage.omitted = sources.omitted
+    return report
 
 
 def _copy(message: StoredMessage, verdict: Verdict, files: dict[str, IO[bytes]]) -> None:

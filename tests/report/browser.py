@@ -12,6 +12,7 @@ _FLAGS = (
     "--disable-component-update --disable-sync --remote-debugging-pipe"
 ).split()
 _PATIENCE_SECONDS = 60
+_KEY_CODES = {"Tab": 9, "Enter": 13, " ": 32, "ArrowRight": 39, "ArrowDown": 40}
 
 
 class Browser:
@@ -66,6 +67,20 @@ class Browser:
     def search(self, words):
         self.run("document.getElementById('search').select(); document.execCommand('delete')")
         self.call("Input.insertText", text=words)
+
+    def focus(self, selector):
+        self.run(f"document.querySelector({json.dumps(selector)}).focus()")
+
+    def press(self, key):
+        """As a keyboard does, with the browser's own response to it."""
+        pressed = {"key": key, "windowsVirtualKeyCode": _KEY_CODES[key]}
+        text = {"Enter": "\r", " ": " "}.get(key, "")
+        self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **pressed)
+        self.call("Input.dispatchKeyEvent", type="keyUp", **pressed)
+
+    def resize(self, width, height=800):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("Emulation.setDeviceMetricsOverride", **size)
 
     def close(self):
         self._process.stdin.close()  # which makes it quit

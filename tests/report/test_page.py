@@ -1,12 +1,12 @@
 """The page as Chromium shows it."""
 
-from contextlib import closing
+import gzip
 from datetime import date
 
 import pytest
 
+from filterd.errors import FilterdError
 from filterd.web.report.listing import MOST_ROWS
-from tests.report.browser import Browser
 from tests.report.verdicts import entry, page_of
 from tests.support.mail import SPAM_TEXT, ham, mbox, message
 from tests.support.processes import filterd
@@ -20,28 +20,6 @@ MAIL = [
     entry(-3, "elderberry", day=date(2024, 1, 2), theirs=6),
     entry(-8, "fig", day=date(2024, 1, 2), theirs=0),
 ]
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    with closing(Browser(tmp_path_factory.mktemp("profile"))) as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(chromium, tmp_path):
-    """Opens a page, which must then neither fail, nor break its policy, nor load anything."""
-    path = tmp_path / "shown.html"
-
-    def opened(page):
-        path.write_bytes(page)
-        chromium.open(path)
-        return chromium
-
-    yield opened
-    assert chromium.events("Runtime.exceptionThrown", "Log.entryAdded") == []
-    requests = chromium.events("Network.requestWillBeSent")
-    assert [request["request"]["url"] for request in requests] == [path.as_uri()]
 
 
 def subjects(page):
@@ -58,7 +36,7 @@ def test_totals_and_charts(show):
     assert page.texts("#timeline .readout") == ["1 Jan 2024: 1 message, 1 spam (100%), 0 doubtful."]
     page.run("document.querySelector('.marker').parentNode.dispatchEvent(new Event('mouseenter'))")
     assert page.texts("#scores .readout") == [
-        "5 to 6 points: 1 message. With required_points: 5, 3 would be flagged."
+        "5 to 6 points: 1 message. If spam started at 5, 3 would be flagged."
     ]
 
 
@@ -106,6 +84,57 @@ def test_disagreements_doubts_and_senders_lead_to_their_messages(show):
         assert subjects(page) == [found]
 
 
+def test_a_top_sender_leads_to_the_mail_of_that_address_alone(show):
+    others = ["joann@example.org", "ann@example.org.example.net", '"ann@example.org" <e@x.example>']
+    entries = [entry(9, "hers", "Ann <ANN@example.org>")] * 2 + [
+        entry(9, "about ann@example.org", sender) for sender in [*others, "an\u200bn@example.org"]
+    ]
+    page = show(page_of(entries))
+    page.click("#senders button")
+    assert (subjects(page), page.texts("#sender")) == (["hers"] * 2, ["ann@example.org"])
+    assert page.texts("#views span") == ["2", "2", "0"]
+    page.click("#all-senders")
+    assert len(subjects(page)) == len(entries)
+
+
+@pytest.mark.parametrize("width", [320, 390, 768, 1021, 1280])
+def test_nothing_is_hidden_or_cut_off_at_any_width(show, width):
+    long = entry(5, "w" * 300, "x" * 200 + "@example.net", date(2024, 1, 1), -10.5, ["HIDDEN_TEXT"])
+    page = show(page_of([long, *MAIL], source="/" + "y" * 300, paths=["z" * 300]), width)
+    page.click(".message")
+    misfits = page.run("""
+      [...document.querySelectorAll("#list :is(th, td, dd, .reason, .clamped)")].filter((it) => {
+        const { left, right, width } = it.getBoundingClientRect();
+        const isCut = left < 0 || right > innerWidth || it.scrollWidth > it.clientWidth;
+        return isCut || width < (it.matches(".subject .clamped, .reason") ? 120 : 1);
+      }).map((it) => it.outerHTML)""")
+    assert misfits == []
+    assert page.run("document.documentElement.scrollWidth") <= width
+
+
+def test_long_text_is_shown_and_searched_whole(show):
+    long = "a " * 500 + "{} " + "z " * 500
+    head, verdict = entry(9, long.format("needle"), long.format("pin") + "<eve@example.net>")
+    verdict.message_id = long.format("tack")
+    page = show(page_of([*MAIL, (head, verdict)], source=long.format("nail")))
+    page.search("needle pin tack nail")
+    page.click(".message")
+    assert subjects(page) == page.texts("dd bdi")[1:2] == [verdict.subject]
+    assert page.texts("#capped") == [""]
+
+
+def test_text_that_had_to_be_cut_is_admitted(show):
+    assert "In 1 message, very long" in show(page_of([entry(9, "x" * 5000)])).texts("#capped")[0]
+
+
+def test_persian_keeps_its_joiners_and_is_found_with_or_without_them(show):
+    word = "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645"
+    page = show(page_of([*MAIL, entry(9, word)]))
+    for between in ("\u200c", "", " "):
+        page.search(word.replace("\u200c", between))
+        assert subjects(page) == [word]
+
+
 def test_a_long_list_is_paged_and_its_cap_is_stated(show):
     entries = [entry(5 + number, f"no. {number}") for number in range(40)]
     page = show(page_of(entries, most_rows=MOST_ROWS | {"flagged": 30}))
@@ -148,3 +177,32 @@ def test_scan_writes_the_report(show, tmp_path):
     page = show((tmp_path / "report.html").read_bytes())
     assert page.texts("h1") == ["1 of 2 messages flagged as spam"]
     assert (subjects(page), page.texts("td.theirs")) == ([MARKUP], ["passed (1.5)"])
+    assert page.texts("#scanned li") == [str(tmp_path / "inbox")]
+    assert "Not all" not in page.run("document.body.innerText")
+
+
+def test_a_scan_that_could_not_read_everything_says_so(show, tmp_path):
+    (folder := tmp_path / "mail").mkdir()
+    (folder / "inbox").write_bytes(mbox(ham()))
+    (folder / "notes.txt").write_text("not a message")
+    (broken := tmp_path / "<b>old.mbox.gz").write_bytes(gzip.compress(mbox(ham()))[:30])
+    filterd("scan", folder, broken, "--report", tmp_path / "report.html", status=1)
+    page = show((tmp_path / "report.html").read_bytes())
+    assert page.texts("h1") == ["Incomplete scan: 0 of 1 message flagged as spam"]
+    assert page.texts("#scanned li") == [str(folder), str(broken)]
+    assert str(broken) in page.run("document.getElementById('failures').innerText")
+    assert page.texts("#omitted") == ["Passed over: 1 not mail."]
+
+
+def test_a_flood_of_paths_and_failures_is_counted_in_full_and_named_in_part(show):
+    page = show(page_of([], paths=["-"] * 150, failures=[FilterdError(MARKUP)] * 1000))
+    assert page.texts("h1") == ["No messages could be read"]
+    assert page.texts("#scanned li") == ["standard input"] * 100 + ["and 50 more"]
+    assert page.texts("#failures li") == [MARKUP] * 100 + ["and 900 more"]
+
+
+def test_messages_that_were_read_in_part_are_counted(show):
+    head, verdict = entry(1)
+    verdict.is_complete = False
+    page = show(page_of([*MAIL, (head, verdict)]))
+    assert page.texts("#omitted") == ["1 message could be read and scored only in part."]

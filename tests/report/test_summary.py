@@ -84,5 +84,25 @@ def test_any_text_comes_back_from_the_page_as_printable_text(text):
 
 def test_a_long_name_is_cut_without_hiding_the_address():
     (row,) = data_in(page_of([entry(9, sender="x" * 5000 + " <eve@example.net>")]))["rows"]
-    assert len(row[2]) == 160
+    assert len(row[2]) == 4096
     assert row[2].endswith("<eve@example.net>")
+
+
+def test_long_text_is_cut_once_its_allowance_is_spent():
+    data = data_in(page_of([entry(9, "x" * 1000)] * 4, long_text_bytes=2000))
+    assert [len(row[3]) for row in data["rows"]] == [1000, 1000, 160, 160]
+    assert data["summary"]["listing"]["shortened"] == 2
+
+
+def test_a_row_that_is_pushed_out_gives_its_allowance_back():
+    entries = [entry(points, "x" * 1000) for points in (9, 8, 7)]
+    data = data_in(page_of(entries, most_rows=MOST_ROWS | {"flagged": 1}, long_text_bytes=1000))
+    assert [(row[0], len(row[3])) for row in data["rows"]] == [(7, 1000)]
+
+
+def test_addresses_that_differ_only_where_they_are_cut_stay_apart():
+    senders = [f"{'a' * 100}{middle}{'z' * 100}@example.net" for middle in "12"]
+    data = data_in(page_of(entry(9, sender=sender) for sender in senders))
+    ranked = {sender["address"] for sender in data["summary"]["senders"]["spam"]}
+    assert len(ranked) == 2
+    assert ranked == {row[-1] for row in data["rows"]}

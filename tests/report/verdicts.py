@@ -45,10 +45,12 @@ def archive(size):
         )
 
 
-def page_of(entries, source="inbox.mbox", **options):
+def page_of(entries, source="inbox.mbox", failures=(), **options):
     report, file = Report(REQUIRED, **options), io.BytesIO()
     for position, (head, verdict) in enumerate(entries):
         report.add(source, position, head, verdict)
+    for error in failures:
+        report.coverage.add_failure(error)
     report.write(file)
     return file.getvalue()
 

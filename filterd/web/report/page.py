@@ -12,7 +12,10 @@ from typing import IO
 
 from filterd.web.assets import joined
 
-_SCRIPTS = ("elements.js", "chart.js", "data.js", "charts.js", "list.js", "overview.js")
+_SCRIPTS = (
+    "elements.js chart.js data.js coverage.js threshold.js charts.js messages.js list.js "
+    "navigation.js overview.js"
+).split()
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 

@@ -4,11 +4,10 @@ import heapq
 from collections.abc import Callable
 from typing import Any
 
-from filterd.display import printable
+from filterd.web.report.text import shown_address
 
 _MOST_REMEMBERED = 100_000
 _SHOWN = 8
-_LONGEST_ADDRESS = 120
 
 
 class Senders:
@@ -18,7 +17,7 @@ class Senders:
         self._has_forgotten = False
 
     def add(self, address: str, is_spam: bool) -> None:
-        if not (address := printable(address[:_LONGEST_ADDRESS])):
+        if not (address := shown_address(address)):
             return
         ham, spam = self._counts.get(address, (0, 0))
         self._counts[address] = (ham + (not is_spam), spam + is_spam)

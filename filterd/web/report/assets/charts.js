@@ -1,26 +1,22 @@
 // The report's two charts.
 
-function describeScores(bar, atOrAbove) {
+function describeScores(bar) {
   const { lowest, highest } = summary.histogram;
   const [from, to] = [minus(bar.points), minus(bar.points + 1)];
   const range = { [lowest]: `Under ${to}`, [highest]: `${from} or more` }[bar.points];
   const text = `${range ?? `${from} to ${to}`} points: ${counted(sum(bar.counts), "message")}.`;
-  if (bar.points < 1) return text;
-  return `${text} With required_points: ${from}, ${count(atOrAbove)} would be flagged.`;
+  if (bar.points < LOWEST_THRESHOLD) return text;
+  return `${text} If spam started at ${from}, ${count(flaggedFrom(bar.points))} would be flagged.`;
 }
 
 function drawScores() {
-  let atOrAbove = sum(summary.totals);
-  const bars = summary.histogram.bars.map((bar) => {
-    const description = describeScores(bar, atOrAbove);
-    atOrAbove -= sum(bar.counts);
-    return {
-      counts: bar.counts,
-      tick: bar.points % 5 === 0 && minus(bar.points),
-      marker: bar.points === Math.ceil(summary.required) && "spam",
-      description,
-    };
-  });
+  const bars = summary.histogram.bars.map((bar) => ({
+    counts: bar.counts,
+    tick: bar.points % 5 === 0 && minus(bar.points),
+    marker: bar.points === Math.ceil(summary.required) && "spam",
+    description: describeScores(bar),
+    onPick: () => bar.points >= LOWEST_THRESHOLD && tryThreshold(bar.points),
+  }));
   byId("scores-note").textContent = `Messages by points. Spam starts at ${summary.required}.`;
   drawChart(byId("scores"), "Messages by points", bars);
 }

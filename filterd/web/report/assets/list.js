@@ -1,187 +1,68 @@
 // The list of messages. Only one page of it is ever in the document, which keeps it quick.
 
 const PAGE_ROWS = 25;
-const hasOtherFilter = sum(summary.agreement.flat()) > 0;
 
-// A row is in the order in which listing.py writes it.
-function toMessage([points, day, sender, subject, reasons, opinion, source, index, id]) {
-  const [theirs, theirScore] = opinion ?? [null, null];
-  const band = bandOf(points);
-  return { points, band, day, sender, subject, reasons, theirs, theirScore, source, index, id };
+// All that decides what the list shows. A sender is an exact address, or null for everyone.
+const list = { view: "all", sender: null, words: "", column: "points", descending: false, page: 0 };
+const lastSort = { of: null, sorted: [] };
+
+const isFromSender = (message) => list.sender === null || message.address === list.sender;
+
+function startOfView(view) {
+  return { view, column: "points", descending: Boolean(VIEWS[view].descending), page: 0 };
 }
 
-const messages = rows.map(toMessage);
-
-const VIEWS = {
-  all: {
-    name: "All",
-    note: "Everything flagged, doubtful or disputed. Other good mail is not listed.",
-    holds: () => true,
-  },
-  flagged: {
-    name: "Flagged",
-    note: "Called spam. Good mail flagged by mistake is most likely among the lowest points.",
-    holds: (message) => message.band === "spam",
-  },
-  doubtful: {
-    name: "Doubtful",
-    note: "Passed as good mail, but only just. Missed spam is most likely here.",
-    holds: (message) => message.band === "doubtful",
-    descending: true,
-  },
-  only_ours: {
-    name: "Only filterd flags",
-    note: "Flagged by filterd and passed by the other filter: a catch, or a false alarm.",
-    holds: (message) => message.band === "spam" && message.theirs === false,
-    needsOtherFilter: true,
-  },
-  only_theirs: {
-    name: "Only the other flags",
-    note: "Passed by filterd and flagged by the other filter: a miss, or a rescue.",
-    holds: (message) => message.band !== "spam" && message.theirs === true,
-    needsOtherFilter: true,
-    descending: true,
-  },
-};
-
-const reasonName = ([number]) => summary.listing.reasons[number][0];
-const reasonText = ([number]) => summary.listing.reasons[number][1];
-const reasonPoints = ([, points]) => element("b", points > 0 ? "spam" : "good", signed(points));
-const fromMail = (text, absent) => (text ? element("bdi", "", text) : element("i", "", absent));
-
-function theirVerdict({ theirs, theirScore }) {
-  if (theirs === null) return "";
-  return `${theirs ? "flagged" : "passed"}${theirScore === null ? "" : ` (${minus(theirScore)})`}`;
-}
-
-function reasonLine(reason) {
-  return element("div", "reason", reasonPoints(reason), reasonText(reason));
-}
-
-function strongestReasons({ reasons }) {
-  const lines = reasons.slice(0, 2).map(reasonLine);
-  if (reasons.length > 2) lines.push(element("i", "more", `and ${reasons.length - 2} more`));
-  return lines;
-}
-
-const COLUMNS = {
-  points: {
-    name: "Points",
-    key: (message) => message.points,
-    cell: ({ band, points }) => [element("span", `pill ${band}`, minus(points.toFixed(1)))],
-  },
-  day: { name: "Date", key: (message) => message.day, cell: (message) => [message.day] },
-  sender: {
-    name: "From",
-    key: (message) => message.sender.replace(/^["'<\s]+/, "").toLowerCase(),
-    cell: (message) => [element("div", "clamped", fromMail(message.sender, "no sender"))],
-  },
-  subject: {
-    name: "Subject",
-    key: (message) => message.subject.toLowerCase(),
-    cell: (message) => [element("div", "clamped", fromMail(message.subject, "no subject"))],
-  },
-  reasons: {
-    name: "Strongest reasons",
-    key: (message) => message.reasons.map(reasonName).join(),
-    cell: strongestReasons,
-  },
-  ...(hasOtherFilter && {
-    theirs: {
-      name: "Other filter",
-      key: ({ theirs, theirScore }) => (theirs === null ? -1 : 1 + theirs) * 1e5 + theirScore,
-      cell: (message) => [theirVerdict(message)],
-    },
-  }),
-};
-
-const list = { view: "all", column: "points", descending: false, page: 0, sorted: [], found: [] };
-
-function searchText(message) {
-  const { sender, subject, day, source, id, reasons } = message;
-  const why = reasons.map((reason) => `${reasonName(reason)} ${reasonText(reason)}`);
-  return [sender, subject, day, source, id, ...why].join("\n").toLowerCase();
-}
-
-function detailRow(message) {
-  const named = (reason) => {
-    const line = reasonLine(reason);
-    line.append(" ", element("code", "", reasonName(reason)));
-    return line;
-  };
-  const facts = [
-    ["From", [fromMail(message.sender, "none")]],
-    ["Subject", [fromMail(message.subject, "none")]],
-    ["Message-ID", [fromMail(message.id, "none")]],
-    ["File", [fromMail(message.source, "none"), element("i", "", ` index ${message.index}`)]],
-    ["Reasons", message.reasons.map(named)],
-  ].flatMap(([name, parts]) => [element("dt", "", name), element("dd", "", ...parts)]);
-  const cell = element("td", "", element("dl", "", ...facts));
-  cell.colSpan = Object.keys(COLUMNS).length;
-  return element("tr", "detail", cell);
-}
-
-function messageRow(message) {
-  const cells = Object.entries(COLUMNS).map(([id, { cell }]) => element("td", id, ...cell(message)));
-  const row = element("tr", "message", ...cells);
-  function toggle() {
-    if (row.classList.toggle("open")) row.after(detailRow(message));
-    else row.nextSibling.remove();
-  }
-  row.tabIndex = 0;
-  row.addEventListener("click", () => getSelection().isCollapsed && toggle());
-  row.addEventListener("keydown", (event) => event.key === "Enter" && toggle());
-  return row;
-}
-
-function turnTo(page) {
-  list.page = page;
-  const first = page * PAGE_ROWS;
-  const shown = list.found.slice(first, first + PAGE_ROWS);
-  byId("messages").tBodies[0].replaceChildren(...shown.map(messageRow));
-  byId("range").textContent = shown.length
-    ? `${count(first + 1)} to ${count(first + shown.length)} of ${count(list.found.length)}`
-    : "No message matches.";
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = first + PAGE_ROWS >= list.found.length;
-}
-
-function search() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const matches = (message) =>
-    words.every((word) => (message.text ??= searchText(message)).includes(word));
-  list.found = list.sorted.filter(matches);
-  turnTo(0);
-}
-
-function sortBy(column, descending) {
-  Object.assign(list, { column, descending });
+function sortedMessages() {
+  const { view, sender, column, descending } = list;
+  const of = JSON.stringify([view, sender, column, descending]);
+  if (lastSort.of === of) return lastSort.sorted;
   const direction = descending ? -1 : 1;
-  list.sorted = messages
-    .filter(VIEWS[list.view].holds)
+  const sorted = messages
+    .filter((message) => VIEWS[view].holds(message) && isFromSender(message))
     .map((message) => [COLUMNS[column].key(message), message])
     .sort(([a], [b]) => direction * ((a > b) - (a < b)))
     .map(([, message]) => message);
-  for (const heading of byId("messages").tHead.rows[0].cells) {
-    const order = descending ? "descending" : "ascending";
-    heading.setAttribute("aria-sort", heading.className === column ? order : "none");
-  }
-  search();
+  Object.assign(lastSort, { of, sorted });
+  return sorted;
 }
 
-function showView(view) {
-  list.view = view;
+function foundMessages() {
+  const words = searchable(list.words).split(/\s+/).filter(Boolean);
+  return sortedMessages().filter((message) =>
+    words.every((word) => (message.text ??= searchText(message)).includes(word)),
+  );
+}
+
+function showControls() {
+  const fromSender = messages.filter(isFromSender);
   for (const choice of byId("views").children) {
-    choice.setAttribute("aria-pressed", choice.value === view);
+    choice.setAttribute("aria-pressed", choice.value === list.view);
+    choice.lastChild.textContent = count(fromSender.filter(VIEWS[choice.value].holds).length);
   }
-  byId("view-note").textContent = `${VIEWS[view].note} Click a row for details.`;
-  sortBy("points", Boolean(VIEWS[view].descending));
+  for (const heading of byId("messages").tHead.rows[0].cells) {
+    const order = list.descending ? "descending" : "ascending";
+    heading.setAttribute("aria-sort", heading.className === list.column ? order : "none");
+  }
+  byId("view-note").textContent = `${VIEWS[list.view].note} Open a row for details.`;
+  byId("sender-filter").hidden = list.sender === null;
+  byId("sender").textContent = list.sender;
+  if (byId("search").value !== list.words) byId("search").value = list.words;
 }
 
-function jumpToList(view, words = "") {
-  byId("search").value = words;
-  showView(view);
-  byId("list").scrollIntoView();
+function showList(changes) {
+  Object.assign(list, changes);
+  showControls();
+  const found = foundMessages();
+  const lastPage = Math.max(Math.ceil(found.length / PAGE_ROWS) - 1, 0);
+  list.page = Math.min(list.page, lastPage);
+  const first = list.page * PAGE_ROWS;
+  const shown = found.slice(first, first + PAGE_ROWS);
+  byId("messages").tBodies[0].replaceChildren(...shown.map(messageRow));
+  byId("range").textContent = shown.length
+    ? `${count(first + 1)} to ${count(first + shown.length)} of ${count(found.length)}`
+    : "No message matches.";
+  byId("previous").disabled = list.page === 0;
+  byId("next").disabled = list.page === lastPage;
 }
 
 function describeCap({ group, listed, total }) {
@@ -194,23 +75,34 @@ function describeCap({ group, listed, total }) {
   return `Of ${count(total)} ${kind}, the ${count(listed)} nearest the threshold are listed.`;
 }
 
+function drawLimits() {
+  const { capped, shortened } = summary.listing;
+  const notes = capped.map(describeCap);
+  if (capped.length) notes.push("The totals and charts count every message.");
+  if (shortened) {
+    notes.push(`In ${counted(shortened, "message")}, very long text is cut at “…”.`);
+    notes.push("Search does not find what is cut.");
+  }
+  byId("capped").hidden = !notes.length;
+  byId("capped").textContent = notes.join(" ");
+}
+
 function drawList() {
-  for (const [view, { name, holds, needsOtherFilter }] of Object.entries(VIEWS)) {
+  for (const [view, { name, needsOtherFilter }] of Object.entries(VIEWS)) {
     if (needsOtherFilter && !hasOtherFilter) continue;
-    const size = element("span", "", count(messages.filter(holds).length));
-    const choice = button("", () => showView(view), name, " ", size);
+    const choice = button("", (event) => goTo(startOfView(view), event), name, " ", element("span"));
     choice.value = view;
     byId("views").append(choice);
   }
   for (const [column, { name }] of Object.entries(COLUMNS)) {
-    const sort = () => sortBy(column, list.column === column && !list.descending);
+    const sort = () =>
+      refine({ column, descending: list.column === column && !list.descending, page: 0 });
     byId("messages").tHead.rows[0].append(element("th", column, button("", sort, name)));
   }
-  const caps = summary.listing.capped.map(describeCap);
-  byId("capped").hidden = !caps.length;
-  byId("capped").append(caps.join(" "), " The totals and charts count every message.");
-  byId("search").addEventListener("input", search);
-  byId("previous").addEventListener("click", () => turnTo(list.page - 1));
-  byId("next").addEventListener("click", () => turnTo(list.page + 1));
-  showView(summary.totals[2] ? "flagged" : "all");
+  drawLimits();
+  byId("search").addEventListener("input", ({ target }) => refine({ words: target.value, page: 0 }));
+  byId("previous").addEventListener("click", (event) => turnPage(-1, event));
+  byId("next").addEventListener("click", (event) => turnPage(1, event));
+  byId("all-senders").addEventListener("click", (event) => jumpToList(list.view, null, event));
+  showList(startOfView(summary.totals[2] ? "flagged" : "all"));
 }

@@ -25,7 +25,8 @@ function drawComparison() {
   const agreed = (number) => element("td", "", element("b", "", count(number)), "agreed");
   function disputed(number, view) {
     if (!number) return element("td", "", element("b", "", "0"), "disputed");
-    const show = button("", () => jumpToList(view), element("b", "", count(number)), "show these");
+    const jump = (event) => jumpToList(view, null, event);
+    const show = button("", jump, element("b", "", count(number)), "show these");
     return element("td", "disputed", show);
   }
   const row = (name, ...cells) => element("tr", "", element("th", "", name), ...cells);
@@ -50,7 +51,7 @@ function senderLine({ address, ham, spam }, figure, longest) {
     bar.appendChild(element("div", `piece ${band}`)).style.width = `${(100 * number) / longest}%`;
   }
   const name = element("bdi", "", address);
-  const label = spam ? button("", () => jumpToList("flagged", address), name) : name;
+  const label = spam ? button("", (event) => jumpToList("flagged", address, event), name) : name;
   const line = element("li", "", label, element("span", "", figure), bar);
   line.title = `${address}: ${count(spam)} flagged, ${count(ham)} passed`;
   return line;
@@ -78,20 +79,28 @@ function drawSenders() {
   }
 }
 
+function headline(total) {
+  const hasFailures = summary.coverage.failures.total > 0;
+  if (!total) return hasFailures ? "No messages could be read" : "No messages were found";
+  const flagged = `${count(summary.totals[2])} of ${counted(total, "message")} flagged as spam`;
+  return hasFailures ? `Incomplete scan: ${flagged}` : flagged;
+}
+
 function drawPage() {
   const total = sum(summary.totals);
   byId("written").textContent = `scan report, ${dayName(summary.written)}`;
-  byId("headline").textContent = total
-    ? `${count(summary.totals[2])} of ${counted(total, "message")} flagged as spam`
-    : "No messages were found";
+  byId("headline").textContent = headline(total);
+  drawCoverage();
   if (!total) return;
   drawTotals();
   drawScores();
   drawTimeline();
+  drawThreshold();
   if (hasOtherFilter) drawComparison();
   drawSenders();
   drawList();
   document.querySelector("main").hidden = false;
+  followHistory();
 }
 
 drawPage();
