@@ -11,7 +11,7 @@ from filterd.verdict import REQUIRED_POINTS, Picture, Reason, log_odds_of
 
 # The text network learned from mail, where bills and legal wording are mostly bait. So a document
 # needs more to convict than a body does, and so do the words in a picture that looks ordinary.
-_DOCUMENT_DISCOUNT = 0.75
+_DOCUMENT_DISCOUNT = 1.0
 _MOST_PICTURE_DISCOUNT = 6.0
 _RETURNED_DISCOUNT = 3.0  # what comes back in a bounce is mostly the user's own mail
 _DOUBTFUL_PICTURE = 2.0  # further below the threshold, the text has the say
