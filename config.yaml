@@ -11,8 +11,8 @@ model: null
 # ~/.local/state/filterd (or filterd under XDG_STATE_HOME).
 state_dir: null
 
-# Where lessons and the quarantine are kept. Null is the state directory. Hosts that name one
-# PostgreSQL database share them: postgresql://filterd@db.example.org/filterd
+# Where lessons, lists, the quarantine and the history are kept. Null is the state directory. Hosts
+# that name one PostgreSQL database share them: postgresql://filterd@db.example.org/filterd
 database: null
 
 # The points, as in X-Spam-Score, from which a message is spam. Lower catches more of both kinds.
@@ -79,6 +79,12 @@ allow: []
 
 # Senders whose mail is always spam. The entry that names a sender most closely wins.
 block: []
+
+# Other points for any test, such as {LURE: 0.5, NO_REVERSE_NAME: 0}.
+test_points: {}
+
+# Your own conditions, with points, verdicts or settings for a domain or a user: see docs/rules.md.
+rules: []
 
 learning:
   # The most messages that are remembered, for the site and for each user. Past it, the oldest of
@@ -187,6 +193,30 @@ watch:
 quarantine:
   # The age at which `filterd quarantine expire` deletes a message. Nothing else ever does.
   keep_days: 30
+
+history:
+  # Whether the daemons store what became of each message: its envelope, From, subject and reasons.
+  enabled: true
+  # How long that is kept.
+  keep_days: 30
+  # About the most room that it takes. Past it, the oldest rows go. A row takes about 2 kB.
+  max_bytes: 2147483648
+
+web:
+  # Whether `filterd serve` runs the console.
+  enabled: false
+  # HOST:PORT, or unix:PATH. It speaks plain HTTP, so others reach it through a TLS proxy.
+  listen: 127.0.0.1:10080
+  # The only clients accepted. Needed when listening beyond loopback.
+  client_networks: []
+  # Where browsers reach it, such as https://mail.example.org/filterd. Digests need it.
+  url: null
+  # How long the link in a digest opens its user's page.
+  link_days: 7
+
+digest:
+  # The From of `filterd quarantine digest`. Null is postmaster at the first of own_domains.
+  sender: null
 
 metrics:
   # A loopback HOST:PORT for /metrics and /health. Null is off.

@@ -6,12 +6,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 _HOST_AND_PORT = re.compile(r"(?:inet:)?(?:\[([^\]\s]+)\]|([\w.-]+)):(\d{1,5})")
 _SENDER = re.compile(r"""(?:([^\s@<>*,;:"()]+)@|@|\*@)?((?:[\w-]{1,63}\.)*[\w-]{1,63})""")
+_URL = re.compile(
+    r"(https?)://((?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?)((?:/[a-z0-9_~-]+)*)/?", re.IGNORECASE
+)
 _NUMBERS = re.compile(r"[\d.]+")
 _WITHOUT_PROOF = "unauthenticated"
+
+Listing = Literal["allow", "allow unauthenticated", "block"]
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,37 @@ class SenderEntry:
         domain = ascii_domain(found[2])
         return cls(f"{found[1]}@{domain}" if found[1] else domain, not options)
 
+    @property
+    def allowance(self) -> Listing:
+        return "allow" if self.needs_authentication else "allow unauthenticated"
+
+
+@dataclass(frozen=True)
+class Party:
+    """An address, a domain with its subdomains, or <> for the sender of a bounce."""
+
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if text == "<>":
+            return cls(text)
+        found = _SENDER.fullmatch(text.strip().strip("<>").lower())
+        if not found or _NUMBERS.fullmatch(found[2]):
+            raise ValueError(
+                f"{text!r} can never match: write an address or a domain, without wildcards"
+            )
+        domain = ascii_domain(found[2])
+        return cls(f"{found[1]}@{domain}" if found[1] else domain)
+
+
+def names_for(address: str) -> list[str]:
+    """The entries that would name an address or a host, the closest first."""
+    local_part, at, domain = "".join(address.split()).rpartition("@")
+    labels = ascii_domain(domain.rstrip(".")[-253:]).split(".")
+    domains = [".".join(labels[first:]) for first in range(len(labels))]
+    return [local_part.replace('"', "") + "@" + domains[0], *domains] if at else domains
+
 
 @dataclass(frozen=True)
 class DomainName:
@@ -193,3 +229,25 @@ def unicode_domain(domain: str) -> str:
         else x
         for x in domain.split(".")
     )
+
+
+@dataclass(frozen=True)
+class WebAddress:
+    """A URL with no query, and no slash at its end."""
+
+    origin: str
+    path: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not (found := _URL.fullmatch(text)):
+            raise ValueError(f"{text!r} is not a URL such as https://mail.example.org/filterd")
+        usual_port = ":443" if found[1].lower() == "https" else ":80"
+        return cls(f"{found[1]}://{found[2].removesuffix(usual_port)}".lower(), found[3])
+
+    @property
+    def host(self) -> str:
+        return self.origin.partition("//")[2]
+
+    def __str__(self) -> str:
+        return self.origin + self.path

@@ -13,13 +13,17 @@ from filterd.checks.facts import find_facts, has_adverse, may_be_excused
 from filterd.checks.identifier import Identifier
 from filterd.checks.impersonation import Impersonation
 from filterd.config import Config
+from filterd.decision import Ruling
 from filterd.learning.lessons import Label, Lesson, Likeness, lesson_of, likeness_of
 from filterd.mail.anomalies import Anomaly
 from filterd.mail.attachments.document import Document, unread_pictures
 from filterd.mail.limits import Depth
 from filterd.mail.message import Message, read_message
 from filterd.mail.pictures import TOO_MANY_PIXELS
-from filterd.policy import Policy
+from filterd.policy import GTUBE
+from filterd.policy.senders import senders_of
+from filterd.policy.traits import TraitFinder
+from filterd.policy.verdicts import Policy
 from filterd.scoring.bundle import Bundle
 from filterd.scoring.documents import by_itself, learned_words, readings, readings_of_each, weigh
 from filterd.scoring.engine import OnnxNetwork
@@ -34,11 +38,14 @@ from filterd.scoring.text import Accelerator, TextScorer, Wording
 from filterd.scoring.text_reader import text_reader
 from filterd.state.learned import Learned
 from filterd.state.learned.recall import Question
+from filterd.state.sender_lists import SenderLists
 from filterd.submission import Submission
-from filterd.verdict import Picture, Verdict, largest_first, probability
+from filterd.users import Addressee
+from filterd.verdict import Picture, Reason, Verdict, largest_first, probability
 
 Messages = Sequence[bytes | Submission]
 
+_GTUBE = Reason("GTUBE", 1000, "it holds the GTUBE test string")
 _EXCESSIVE_PICTURE = Anomaly("OVER_LIMIT", "a picture that is built to be costly to read")
 
 
@@ -48,14 +55,15 @@ class Classifier:
     def __init__(self, config: Config | None = None, *, gpu: Accelerator | None = None) -> None:
         self.config = config = config or Config()
         bundle = Bundle(config.model)
-        self.learned = Learned(config)
+        self.learned, self.lists = Learned(config), SenderLists(config)
         self._text = TextScorer(text_reader(bundle), OnnxNetwork(bundle, "text"), gpu)
         side, image = bundle.manifest.image.side, OnnxNetwork(bundle, "image")
         self._pictures = PictureScorer(side, image, gpu)
         self._ocr = Ocr()
         self._known = known_names(bundle)
         self.fusion = Fusion(bundle.manifest, config.threshold)
-        self._policy = Policy(config.allow, config.block)
+        self._policy, self._traits = Policy(config), TraitFinder(config)
+        self._prefixes = [it.strip() for it in config.all_values_of("subject_prefix")]
         self.identifier = Identifier(config, self._known)
         self._identifier_for_lessons = Identifier(config, self._known, is_own_trusted=True)
         self._impersonation = Impersonation(config, self._known)
@@ -77,19 +85,35 @@ class Classifier:
         """The job for a worker, which does no more than what has been learned calls for."""
         return Classifier.compare if self.learned.recall.has_any else Classifier.assess
 
-    def classify(self, messages: Messages, *, user: str | None = None) -> list[Verdict]:
-        """With a `user`, their own lessons apply as well as the site's."""
+    @property
+    def is_stale(self) -> bool:
+        """Whether `refresh` may find something new."""
+        return self.learned.recall.is_due or self.lists.is_due
+
+    def refresh(self) -> None:
+        """Catch up with the state. Like `conclude`, it is not for a worker."""
         self.learned.recall.refresh()
+        self.lists.refresh()
+
+    def classify(self, messages: Messages, *, user: str | None = None) -> list[Verdict]:
+        """With a `user`, their own lessons, lists and rules apply as well as the site's."""
+        self.refresh()
         return self.conclude(self.assessing(self, messages), user)
 
     def conclude(self, assessments: Sequence[Assessment], user: str | None = None) -> list[Verdict]:
-        """Not in a worker, as it reads the state."""
         recall = self.learned.recall
-        users = [recall.user_named(user)] if user else []
-        found = iter(
-            recall.findings([Question(it.likeness, users) for it in assessments if it.likeness])
-        )
-        return [it.concluded(next(found) if it.likeness else ()) for it in assessments]
+        addressee = Addressee(user, recall.user_named(user)) if user else Addressee()
+        questions = [Question(it.likeness, [addressee.user]) for it in assessments if it.likeness]
+        found = (findings for (findings,) in recall.findings(questions))
+        return [
+            self.ruling(it, next(found) if it.likeness else (), addressee).verdict
+            for it in assessments
+        ]
+
+    def ruling(
+        self, assessment: Assessment, findings: Sequence[Reason], addressee: Addressee
+    ) -> Ruling:
+        return self._policy.ruling(assessment, findings, self.lists.by_owner, addressee)
 
     def assess(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Assessment]:
         return [self.assessment(*examined) for examined in self.examine(messages, depth)]
@@ -126,7 +150,7 @@ class Classifier:
             it if isinstance(it, Submission) else Submission(it, relays=relays) for it in given
         ]
         messages = [read_message(submission.raw, depth) for submission in submissions]
-        if tag := (self.config.actions.subject_prefix or "").strip():
+        for tag in self._prefixes:
             for message in messages:  # it is filterd's own verdict, and a reply repeats it
                 message.subject = message.subject.replace(f"{tag} ", "").removesuffix(tag)
         contents = [
@@ -207,8 +231,8 @@ class Classifier:
         self, submission: Submission, evidence: Evidence, with_likeness: bool = False
     ) -> Assessment:
         message, identity = evidence.message, evidence.identity
-        ruling = self._policy.ruling(submission.raw, message, identity)
-        reasons = largest_first([*evidence.reasons, ruling] if ruling else evidence.reasons)
+        is_test = GTUBE in message.body or submission.raw.find(GTUBE.encode(), 0, 1 << 20) >= 0
+        reasons = largest_first([*evidence.reasons, *[_GTUBE] * is_test])
         verdict = Verdict(
             sum(reason.points for reason in reasons),
             reasons,
@@ -218,7 +242,7 @@ class Classifier:
             evidence.pictures,
             message.header("message-id"),
             message.header("from"),
-            message.header("subject") if self.config.actions.subject_prefix else message.subject,
+            message.header("subject") if self._prefixes else message.subject,
             message.depth is Depth.EVERYTHING,
             named_domains(submission, evidence, self._known, self.config)
             if self._has_domain_lists
@@ -227,8 +251,10 @@ class Classifier:
         )
         return Assessment(
             verdict,
-            None if ruling else self._impersonation.test(submission, message, identity),
+            self._impersonation.test(submission, message, identity),
             self._likeness(submission, evidence) if with_likeness else None,
+            senders := senders_of(message),
+            self._traits.find(submission, evidence, senders),
         )
 
     def _likeness(self, submission: Submission, evidence: Evidence) -> Likeness:

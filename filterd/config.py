@@ -17,16 +17,18 @@ from filterd.addresses import (
     NameServer,
     Network,
     SenderEntry,
+    WebAddress,
 )
 from filterd.dns.lists import DnsList
 from filterd.dns.names import dns_name
 from filterd.errors import ConfigError
+from filterd.rules.checking import Site, check_rules
+from filterd.rules.syntax import RequiredPoints, Rule, SpamPoints, TestPoints, check_prefix
 from filterd.schema import Between, SchemaError, brief, build, is_path
 from filterd.verdict import REQUIRED_POINTS
 
 _LARGEST_FILE = 16 << 20
 _Seconds = Annotated[float, Between(0.001, 86_400)]
-_SpamPoints = Annotated[float, Between(0.1, 10_000)]
 
 
 @dataclass(frozen=True)
@@ -44,18 +46,14 @@ class Learning:
 @dataclass(frozen=True)
 class Actions:
     subject_prefix: str | None = None
-    quarantine_points: _SpamPoints | None = None
-    reject_points: _SpamPoints | None = None
+    quarantine_points: SpamPoints | None = None
+    reject_points: SpamPoints | None = None
     on_failure: Literal["pass", "defer"] = "pass"
     deadline_seconds: _Seconds = 20.0
     outgoing: Literal["pass", "filter"] = "pass"
 
     def __post_init__(self) -> None:
-        prefix = self.subject_prefix
-        if prefix is not None and not (
-            prefix.strip() and prefix.isascii() and prefix.isprintable()
-        ):
-            raise SchemaError(f"actions.subject_prefix must be printable ASCII, not {prefix!r}")
+        check_prefix(self.subject_prefix)
 
 
 @dataclass(frozen=True)
@@ -130,6 +128,33 @@ class Quarantine:
 
 
 @dataclass(frozen=True)
+class History:
+    enabled: bool = True
+    keep_days: Annotated[float, Between(0.001, 3650)] = 30.0
+    max_bytes: Annotated[int, Between(1 << 16, 1 << 40)] = 2 << 30
+
+
+@dataclass(frozen=True)
+class Web(Listener):
+    listen: Address = Address("127.0.0.1", 10080)
+    url: WebAddress | None = None
+    link_days: Annotated[float, Between(0.00001, 90)] = 7.0
+
+    @property
+    def base_url(self) -> str:
+        return str(self.url or f"http://{self.listen}")
+
+
+@dataclass(frozen=True)
+class Digest:
+    sender: Mailbox | None = None
+
+    def __post_init__(self) -> None:
+        if self.sender and not (self.sender.name.isascii() and "@" in self.sender.name.lstrip("/")):
+            raise SchemaError(f"digest.sender must be an address, not {self.sender.name!r}")
+
+
+@dataclass(frozen=True)
 class Metrics:
     listen: Address | None = None
 
@@ -144,7 +169,7 @@ class Config:
     model: Path | None = None
     state_dir: Path | None = None
     database: DatabaseUrl | None = None
-    required_points: Annotated[float, Between(0.1, 100)] = REQUIRED_POINTS
+    required_points: RequiredPoints = REQUIRED_POINTS
     # Format 1's way to say it: a probability, which shifts all points so that 5 is still the line.
     threshold: Annotated[float, Between(0.000001, 0.999999)] | None = None
     workers: Annotated[int, Between(1, 1024)] | None = None
@@ -163,6 +188,8 @@ class Config:
     trusted_relays: tuple[Network, ...] = ()
     allow: tuple[SenderEntry, ...] = ()
     block: tuple[SenderEntry, ...] = ()
+    test_points: TestPoints = field(default_factory=dict, hash=False)
+    rules: tuple[Rule, ...] = ()
     learning: Learning = field(default_factory=Learning)
     actions: Actions = field(default_factory=Actions)
     limits: Limits = field(default_factory=Limits)
@@ -171,13 +198,20 @@ class Config:
     spamd: Spamd = field(default_factory=Spamd)
     watch: Watch = field(default_factory=Watch)
     quarantine: Quarantine = field(default_factory=Quarantine)
+    history: History = field(default_factory=History)
+    web: Web = field(default_factory=Web)
+    digest: Digest = field(default_factory=Digest)
     metrics: Metrics = field(default_factory=Metrics)
 
     def __post_init__(self) -> None:
         self._check_points()
         self._check_identity()
         self._check_users()
-        can_verify = self.trusted_authserv_ids or self.dns.enabled is not False
+        can_verify = self.can_verify
+        if self.rules or self.test_points:
+            listed = frozenset(it.test_name for it in self.dns_lists)
+            site = Site(can_verify, self.actions.outgoing == "filter", listed)
+            check_rules(self.rules, self.test_points, site)
         blocked = {entry.sender for entry in self.block}
         for entry in self.allow:
             if entry.sender in blocked:
@@ -219,6 +253,15 @@ class Config:
                 raise SchemaError(f"aliases: {error}") from error
         if repeated := [name for name, count in names.items() if count > 1]:
             raise SchemaError(f"aliases: {repeated[0]} belongs to two users")
+
+    @property
+    def can_verify(self) -> bool:
+        return bool(self.trusted_authserv_ids) or self.dns.enabled is not False
+
+    def all_values_of(self, action: str) -> list[Any]:
+        """Of a key under `actions`, for the site and in any rule. Nulls are left out."""
+        values = [getattr(self.actions, action), *(it.settings.get(action) for it in self.rules)]
+        return [it for it in dict.fromkeys(values) if it is not None]
 
     @cached_property
     def own_authserv_id(self) -> str:

@@ -1,14 +1,27 @@
 """What to do with a message. The front ends carry it out, each in its own protocol."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
-from filterd.config import Config
+from filterd.config import Actions, Config
 from filterd.errors import FilterdError
 from filterd.mail.splice import spliced
 from filterd.verdict import Verdict, verdict_headers
 
 Action = Literal["deliver", "quarantine", "reject", "defer"]
+# How far a front end can treat the recipients of one message differently.
+Splitting = Literal["not at all", "by quarantining", "into copies"]
+
+_SEVERITY = ("deliver", "quarantine", "reject")
+
+
+class Ruling(NamedTuple):
+    """What holds for one recipient, once the rules have run."""
+
+    verdict: Verdict
+    actions: Actions
+    may_quarantine: bool = True  # or else not even a watcher that quarantines all spam does
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +35,8 @@ class Decision:
     is_exempt: bool = False  # it is outgoing, and goes on untagged whatever its verdict
     own_authserv_id: str | None = None  # if results in that name are to be removed
     results: tuple[str, str] | None = None  # filterd's own Authentication-Results
+    recipients: tuple[str, ...] = ()  # whom it is for, if not for all
+    may_quarantine: bool = True
 
     @property
     def is_spam(self) -> bool:
@@ -41,17 +56,60 @@ class Decision:
         return spliced(raw, self.headers, self.subject_prefix, self.own_authserv_id)
 
 
-def decide(verdict: Verdict, config: Config, may_quarantine: bool, may_reject: bool) -> Decision:
+def decide(ruling: Ruling, is_outgoing: bool, may_quarantine: bool, may_reject: bool) -> Decision:
     """The severest action that the points call for and the front end is able to take."""
-    actions = config.actions
+    verdict, actions, _ = ruling
+    if is_outgoing and actions.outgoing == "pass":
+        return Decision("deliver", verdict.required_points, verdict, is_exempt=True)
     is_unwanted = _reaches(verdict, actions.reject_points)
     action: Action = "deliver"
     if is_unwanted and may_reject:
         action = "reject"
-    elif may_quarantine and (is_unwanted or _reaches(verdict, actions.quarantine_points)):
-        action = "quarantine"
+    elif is_unwanted or _reaches(verdict, actions.quarantine_points):
+        action = "quarantine" if may_quarantine and ruling.may_quarantine else action
     prefix = actions.subject_prefix if verdict.is_spam else None
-    return Decision(action, config.required_points, verdict, prefix)
+    return Decision(
+        action, verdict.required_points, verdict, prefix, may_quarantine=ruling.may_quarantine
+    )
+
+
+def decide_for_each(
+    rulings: Sequence[Ruling], is_outgoing: bool, may_quarantine: bool, may_reject: bool
+) -> list[Decision]:
+    """SMTP can refuse a message only for all its recipients, so for some it is merely spam."""
+    decisions = [decide(it, is_outgoing, may_quarantine, may_reject) for it in rulings]
+    if len({it.action == "reject" for it in decisions}) == 1:
+        return decisions
+    spared = (it._replace(actions=replace(it.actions, reject_points=None)) for it in rulings)
+    return [decide(it, is_outgoing, may_quarantine, may_reject) for it in spared]
+
+
+def merged(decisions: Sequence[Decision], splitting: Splitting) -> list[Decision]:
+    """Recipients who must share a decision get the mildest of theirs."""
+    groups: dict[Hashable, list[Decision]] = {}
+    for decision in decisions:
+        groups.setdefault(_SHARED_BY[splitting](decision), []).append(decision)
+    return [
+        replace(
+            min(group, key=_severity),
+            recipients=tuple(to for it in group for to in it.recipients if len(groups) > 1),
+        )
+        for group in groups.values()
+    ]
+
+
+_SHARED_BY: dict[Splitting, Callable[[Decision], Hashable]] = {
+    "not at all": lambda _: None,
+    "by quarantining": lambda it: it.action,
+    "into copies": lambda it: (
+        it.action == "deliver" and (it.is_spam, it.is_exempt, it.subject_prefix)
+    ),
+}
+
+
+def _severity(decision: Decision) -> tuple[int, bool, float]:
+    excess = decision.verdict.points - decision.required_points if decision.verdict else 0
+    return _SEVERITY.index(decision.action), decision.is_spam, excess
 
 
 def unscanned(error: FilterdError, config: Config) -> Decision:
@@ -60,4 +118,4 @@ def unscanned(error: FilterdError, config: Config) -> Decision:
 
 
 def _reaches(verdict: Verdict, points: float | None) -> bool:
-    return points is not None and verdict.points >= points
+    return points is not None and verdict.is_spam and verdict.points >= points

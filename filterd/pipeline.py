@@ -10,9 +10,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from filterd.assessment import Assessment
 from filterd.checks.authentication_results import written
 from filterd.classifier import Classifier
-from filterd.decision import Decision, decide, unscanned
+from filterd.decision import Decision, Ruling, Splitting, decide_for_each, merged, unscanned
 from filterd.errors import (
     DamagedError,
     DatabaseError,
@@ -28,7 +29,9 @@ from filterd.mail.headers import FieldParser, header_block
 from filterd.policy import GTUBE
 from filterd.runtime import metrics
 from filterd.runtime.automatic_learning import AutomaticLearning
+from filterd.runtime.history import HistoryWriter
 from filterd.runtime.learning import Learning
+from filterd.runtime.outcome import Outcome, announce, history_row
 from filterd.runtime.pool import HURRIED, Pool
 from filterd.scoring.fusion import NOT_LAID_OUT
 from filterd.state.quarantine import Quarantine
@@ -62,7 +65,8 @@ class Pipeline:
         self.pool = Pool(classifier, self.config, on_worker_death)
         self.quarantine = Quarantine(self.config)
         self.learning = Learning(classifier, self.pool)
-        self._classifier = classifier
+        self.history = None if is_dry_run else HistoryWriter(self.config)
+        self.classifier = classifier
         self._automatic = AutomaticLearning(self.config, self.learning)
         self._online: Online | None = None
         self._last_scored = -math.inf
@@ -75,12 +79,14 @@ class Pipeline:
     def start(self) -> None:
         """For a daemon: load what mail will need, and only then fork the workers."""
         if self.config.dns.enabled is not False:
-            self._connected()
+            self.online()
         self.pool.start()
 
     def close(self) -> None:
         """Mail that is under way is still judged."""
         self.pool.close()
+        if self.history:
+            self.history.close()
         self._is_closed = True
         self._close_resolver()
 
@@ -101,39 +107,71 @@ class Pipeline:
     async def decide(
         self, submission: Submission, envelope: Envelope | None = None, may_reject: bool = False
     ) -> Decision:
+        """One decision for all its recipients."""
+        (decision,) = await self.decide_apart(submission, envelope, may_reject, "not at all")
+        return decision
+
+    async def decide_apart(
+        self, submission: Submission, envelope: Envelope | None, may_reject: bool, how: Splitting
+    ) -> list[Decision]:
         """Never raises. A front end that can leave mail with us gives the `envelope` to release by.
 
-        A decision to quarantine is returned only once the message is on disk.
+        A decision to quarantine is returned only once the message is on disk. One to reject or to
+        defer is always the only one.
         """
         is_outgoing = submission.is_outgoing(self.config)
         try:
-            verdict, results, submission = await self._judge(submission, is_outgoing)
+            assessment, results, submission = await self._judge(submission, is_outgoing)
         except WorkerError as error:
             log.warning("scoring failed: %s", error)
-            return self.unscanned(submission, error)
+            return [self.unscanned(submission, error)]
+        rulings = await self._rulings(submission, assessment, is_outgoing)
+        decisions = decide_for_each(list(rulings.values()), is_outgoing, bool(envelope), may_reject)
+        if len(decisions) > 1:
+            each = zip(rulings, decisions, strict=True)
+            decisions = merged([replace(it, recipients=(to,)) for to, it in each], how)
+        if self._asks_dns(submission):
+            own = self.config.own_authserv_id
+            decisions = [replace(it, own_authserv_id=own, results=results) for it in decisions]
+        if not envelope or not (held := [it for it in decisions if it.action == "quarantine"]):
+            return decisions
+        stored = await self._hold(submission, envelope, held[0])
+        if stored.action == "defer":
+            return [replace(stored, recipients=())]
+        return merged([stored, *(it for it in decisions if it is not held[0])], how)
+
+    async def _rulings(
+        self, submission: Submission, assessment: Assessment, is_outgoing: bool
+    ) -> dict[str, Ruling]:
+        """By each recipient's address."""
+        addressees = self.learning.recall.addressees_of(submission)
+        found = await self.learning.findings(assessment, [it.user for it in addressees])
+        rulings = {
+            addressee.address or "": self.classifier.ruling(assessment, findings, addressee)
+            for addressee, findings in zip(addressees, found, strict=True)
+        }
+        verdicts = [ruling.verdict for ruling in rulings.values()]
+        spam = [verdict for verdict in verdicts if verdict.is_spam]
         if not is_outgoing:
-            verdict = self._automatic.from_traps(submission, verdict)
-        elif verdict.is_spam:
-            _note_outgoing_spam(submission, verdict)
+            self._automatic.from_traps(submission, verdicts)
+        elif len(spam) == len(verdicts):
+            _note_outgoing_spam(submission, spam[0])
         else:
             self._automatic.from_outgoing(submission)
-        if verdict.is_spam and await self._was_released(submission):
-            verdict = verdict.plus(
-                [Reason("RELEASED", -verdict.points, "it was released from the quarantine")]
-            )
-        if is_outgoing and self.config.actions.outgoing == "pass":
-            decision = Decision("deliver", self.config.required_points, verdict, is_exempt=True)
-        else:
-            decision = decide(verdict, self.config, envelope is not None, may_reject)
-        if self._asks_dns(submission):
-            decision = replace(
-                decision, own_authserv_id=self.config.own_authserv_id, results=results
-            )
-        if decision.action != "quarantine" or not envelope:
-            return decision
+        if spam and await self._was_released(submission):
+            return {to: it._replace(verdict=_released(it.verdict)) for to, it in rulings.items()}
+        return rulings
+
+    async def _hold(
+        self, submission: Submission, envelope: Envelope, decision: Decision
+    ) -> Decision:
+        assert decision.verdict
         try:
             envelope = self.addressed(submission, envelope)
-            entry = await asyncio.to_thread(self.quarantine.add, submission, envelope, verdict)
+            if decision.recipients:
+                envelope = envelope.only_for(decision.recipients)
+            add = self.quarantine.add
+            entry = await asyncio.to_thread(add, submission, envelope, decision.verdict)
         except (FilterdError, OSError) as error:
             failure = QuarantineError(f"cannot quarantine: {cause_of(error)}")
             # A database that is down must not stop the mail. A full disk would stop it anyway.
@@ -141,6 +179,17 @@ class Pipeline:
             is_passed = is_down and self.config.actions.on_failure == "pass"
             return replace(decision, action="deliver" if is_passed else "defer", error=failure)
         return replace(decision, quarantine_id=entry.id)
+
+    def record(self, outcome: Outcome) -> None:
+        """From any thread."""
+        announce(outcome)
+        if self.history and self.config.history.enabled:
+            submission, recipients = outcome.submission, outcome.recipients
+            if submission.maildir:  # whatever its headers say, it is that user's
+                recipients = tuple(self.learning.recall.users_of(submission))
+            elif submission.user:
+                recipients = (submission.user,)
+            self.history.add(history_row(outcome, recipients))
 
     def addressed(self, submission: Submission, envelope: Envelope) -> Envelope:
         """Mail for a maildir is found under its user too, and its release teaches them."""
@@ -189,7 +238,7 @@ class Pipeline:
 
     async def _judge(
         self, submission: Submission, is_outgoing: bool
-    ) -> tuple[Verdict, tuple[str, str] | None, Submission]:
+    ) -> tuple[Assessment, tuple[str, str] | None, Submission]:
         """If it verified the sender: with its Authentication-Results, and what they proved."""
         await self.learning.refresh()
         started, results = time.monotonic(), None
@@ -197,19 +246,20 @@ class Pipeline:
         self._under_way += 1
         try:
             if is_outgoing or not self._asks_dns(submission):
-                verdict = await score(submission)
+                assessment = await score(submission)
             else:
-                verdict, verification, submission = await self._connected().judge(submission, score)
+                judgement = await self.online().judge(submission, score)
+                assessment, verification, submission = judgement
                 results = written(self.config.own_authserv_id, verification.results)
         finally:
             self._under_way -= 1
             self._close_resolver()
             metrics.SCORING_SECONDS.observe(time.monotonic() - started)
-        if verdict.is_complete:
+        if assessment.verdict.is_complete:
             self._last_scored = time.monotonic()
-        return verdict, results, submission
+        return assessment, results, submission
 
-    def _connected(self) -> "Online":
+    def online(self) -> "Online":
         if not self._online:
             from filterd.runtime.online import Online  # a pipe seldom needs its libraries
 
@@ -221,19 +271,24 @@ class Pipeline:
             self._online.resolver.close()
             self._online = None
 
-    async def _score(self, submission: Submission, started: float) -> Verdict:
+    async def _score(self, submission: Submission, started: float) -> Assessment:
         left = self.config.actions.deadline_seconds * _TIME_TO_HURRY
         usual = self.config.actions.deadline_seconds - left - (time.monotonic() - started)
-        job = self._classifier.assessing
+        job = self.classifier.assessing
         try:
-            assessment = await self.pool.run(job, submission, usual)
+            return await self.pool.run(job, submission, usual)
         except LateError:
             assessment = await self.pool.run(job, submission, left, HURRIED)
             # A flood is not this message's fault, but a text that cannot be read at all is.
             reasons = [reason for reason in assessment.verdict.reasons if reason != NOT_LAID_OUT]
             verdict = replace(assessment.verdict, reasons=reasons).plus([_HURRIED])
-            assessment = assessment._replace(verdict=verdict)
-        return assessment.concluded(await self.learning.findings(submission, assessment))
+            return assessment._replace(verdict=verdict)
+
+
+def _released(verdict: Verdict) -> Verdict:
+    return verdict.plus(
+        [Reason("RELEASED", -verdict.points, "it was released from the quarantine")]
+    )
 
 
 def _note_outgoing_spam(submission: Submission, verdict: Verdict) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,13 +18,15 @@ from filterd.mail.splice import spliced
 from filterd.mailboxes.maildir import Entry, Maildir
 from filterd.mailboxes.maildir_layout import locate
 from filterd.mailboxes.maildir_names import FileName
-from filterd.pipeline import Pipeline
+from filterd.runtime.learning import Learning
 from filterd.state.fingerprints import Fingerprint, content_hash, name_hash
+from filterd.state.history import note_fates
+from filterd.state.history.rows import fate
 from filterd.state.learned.tables import Source
 from filterd.state.ledger import Ledger, Records, State
 from filterd.state.quarantine import Quarantine
 from filterd.state.quarantined import Quarantined
-from filterd.submission import Envelope, address_in
+from filterd.submission import Envelope, Submission, address_in
 from filterd.users import Users
 from filterd.verdict import verdict_headers
 
@@ -32,68 +35,103 @@ log = logging.getLogger(__name__)
 
 class Release(NamedTuple):
     delivered: list[str]  # addresses, or the maildir
-    refused: dict[str, str]  # why it stays quarantined for each of the others
-    leftover: str | None = None  # why it is still in the quarantine for those who have it
+    failures: list[str]  # why it is still in the quarantine, for anyone
+    lessons: list[Submission]
 
 
-async def release(
+async def release_all(
+    quarantine: Quarantine,
+    config: Config,
+    entries: Sequence[Quarantined],
+    by: str,
+    recipient: str | None = None,
+    relay: Address | None = None,
+    learning: Learning | None = None,
+) -> AsyncIterator[tuple[str, Release]]:
+    """To all their recipients, or those that match `recipient`. With `learning` they learn it."""
+    recipients = {to for entry in entries for to in entry.envelope.recipients}
+    users = {Users(config).of(to) for to in recipients if quarantine.is_for(recipient, to)}
+    # One command that releases to many users is not many users agreeing.
+    source: Source = "released" if len(users) > 1 else "told"
+    for name in (entry.id for entry in entries):
+        try:
+            # In a thread, since it waits for the message's lock and holds it throughout.
+            result = await asyncio.to_thread(
+                _release, quarantine, config, name, by, recipient, relay
+            )
+        except (FilterdError, OSError) as error:
+            result = Release([], [f"{name} is not released: {cause_of(error)}"], [])
+        try:
+            if learning:
+                for lesson in result.lessons:
+                    await learning.learn([lesson], "ham", source)
+        except FilterdError as error:
+            log.warning("%s is released, but was not learned: %s", name, error)
+        yield name, result
+
+
+def _release(
     quarantine: Quarantine,
     config: Config,
     name: str,
-    recipient: str | None = None,
-    relay: Address | None = None,
-    pipeline: Pipeline | None = None,
-    source: Source = "told",
+    by: str,
+    recipient: str | None,
+    relay: Address | None,
 ) -> Release:
-    """To all its recipients, or those that match `recipient`. With a `pipeline` they learn it."""
     with quarantine.open(name) as (heading, raw):
         quarantine.check_size(entry := quarantine.entry_in(name, heading), len(raw))
         envelope = entry.envelope
         submission = replace(entry.submission(raw), relays=config.trusted_relays)
+        served: list[str] = []
         if envelope.maildir:
-            maildir = await asyncio.to_thread(_put_back, entry, raw, config)
-            served: list[str] = []
-            result, user = Release([envelope.maildir], {}), next(iter(envelope.addressees), None)
+            maildir, user = _put_back(entry, raw, config), next(iter(envelope.addressees), None)
             lessons = [replace(submission, user=user, maildir=maildir)]
+            result = Release([envelope.maildir], [], lessons)
         else:
             wanted = tuple(
                 to for to in envelope.rcpt_to if quarantine.is_for(recipient, address_in(to))
             )
-            relay = relay or (
-                Address.parse(envelope.relay) if envelope.relay else config.proxy.relay
+            if not wanted:
+                raise FilterdError(f"it is no longer held for {recipient}")
+            relay = relay or (Address.parse(envelope.relay) if envelope.relay else None)
+            refusals = send_unfiltered(
+                quarantine, config, replace(envelope, rcpt_to=wanted), raw, relay
             )
-            _note_release(quarantine, name, raw)
-            refusals = await _reinject(replace(envelope, rcpt_to=wanted), raw, relay, config)
             served = [to for to in wanted if to not in refusals]
-            refused = {address_in(to): cause for to, cause in refusals.items()}
-            result = Release(list(map(address_in, served)), refused)
-            users = dict.fromkeys(map(Users(config).of_address, result.delivered))
-            lessons = [replace(submission, user=user) for user in users if user]
+            delivered = list(map(address_in, served))
+            users = dict.fromkeys(map(Users(config).of_address, delivered))
+            result = Release(
+                delivered,
+                [
+                    f"{name} stays quarantined for {address_in(to)}: {it}"
+                    for to, it in refusals.items()
+                ],
+                [replace(submission, user=user) for user in users if user],
+            )
         try:
             quarantine.drop_recipients(entry, raw, served)
         except (FilterdError, OSError) as error:
-            result = result._replace(leftover=cause_of(error))
-    try:
-        if pipeline:
-            for lesson in lessons:
-                await pipeline.learning.learn([lesson], "ham", source)
-    except FilterdError as error:
-        log.warning("%s is released, but was not learned: %s", name, error)
+            cause = cause_of(error)
+            result.failures.append(f"{name} is delivered, but also still quarantined: {cause}")
+    if result.delivered:
+        note_fates(config, [fate(entry, "released", result.delivered, by)])
     return result
 
 
-def _note_release(quarantine: Quarantine, name: str, raw: bytes) -> None:
-    """Before it goes, since a watcher may see it at once."""
-    try:
+def send_unfiltered(
+    quarantine: Quarantine, config: Config, envelope: Envelope, raw: bytes, relay: Address | None
+) -> dict[str, str]:
+    """Gives why each recipient that did not get it did not. It blocks."""
+    try:  # before it goes, since a watcher may see it at once
         quarantine.note_release(with_crlf(raw))
     except (FilterdError, OSError) as error:
-        log.warning("a watcher may take %s for spam again: %s", name, cause_of(error))
+        log.warning("a watcher may take the message for spam: %s", cause_of(error))
+    return asyncio.run(_reinject(envelope, raw, relay or config.proxy.relay, config))
 
 
 async def _reinject(
     envelope: Envelope, raw: bytes, relay: Address, config: Config
 ) -> dict[str, str]:
-    """Why each recipient that did not get it did not."""
     next_hop = NextHop(replace(config.proxy, relay=relay))
     transaction, refusals = Transaction(next_hop, {}), {}
     try:

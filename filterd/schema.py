@@ -27,6 +27,9 @@ class Between(NamedTuple):
     high: float
 
 
+ONE_OR_MORE = "one or more"  # annotates a list that may be given as its one item, and not empty
+
+
 def brief(value: object) -> str:
     """A few YAML aliases can stand for a value that would take gigabytes to write out."""
     writer = reprlib.Repr()
@@ -49,7 +52,11 @@ def _build(kind: Any, value: object, key: str) -> object:
             raise SchemaError(f"{key or 'the file'} must be {what}, not {brief(value)}")
 
     if origin in (UnionType, Union):
-        return None if value is None else _build(arguments[0], value, key)
+        is_null = value is None and NoneType in get_args(kind)
+        return None if is_null else _build(arguments[0], value, key)
+    if origin is Annotated and arguments[1] == ONE_OR_MORE:
+        expect(value not in (None, []), "a value, or a list of some")
+        return _build(arguments[0], value if isinstance(value, list) else [value], key)
     if origin is Annotated:
         number, (low, high) = cast(float, _build(arguments[0], value, key)), arguments[1]
         expect(low <= number <= high, f"between {low} and {high}")
@@ -60,7 +67,8 @@ def _build(kind: Any, value: object, key: str) -> object:
         return value
     if origin is tuple:
         expect(isinstance(value, list | None), "a list")
-        return tuple(_build(arguments[0], item, key) for item in cast(list[object], value or []))
+        entries = cast(list[object], value or [])
+        return tuple(_build(arguments[0], item, key + _name_of(item)) for item in entries)
     if origin is dict:
         expect(isinstance(value, dict | None), "a mapping")
         items = cast(dict[str, object], value or {}).items()
@@ -90,6 +98,12 @@ def _build(kind: Any, value: object, key: str) -> object:
     expect(type(value) is kind, _WORDS_FOR[kind])
     expect(not isinstance(value, float) or math.isfinite(value), "finite")
     return value
+
+
+def _name_of(entry: object) -> str:
+    """So that an error says which entry of a long list it is in."""
+    name = entry.get("name") if isinstance(entry, dict) else None
+    return f"[{name[:60]}]" if isinstance(name, str) and name.isprintable() else ""
 
 
 @cache

@@ -1,7 +1,8 @@
 """What every front end hands to the pipeline: a message, and what is known of how it came."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -139,6 +140,10 @@ class Envelope:
     def addressees(self) -> list[str]:
         """Of mail for a maildir, its user, if that is known."""
         return list(map(address_in, self.rcpt_to))
+
+    def only_for(self, addresses: Collection[str]) -> "Envelope":
+        wanted = set(addresses)
+        return replace(self, rcpt_to=tuple(to for to in self.rcpt_to if address_in(to) in wanted))
 
     def added_to(self, origin: Origin) -> Origin:
         return origin._replace(sender=self.sender, recipients=tuple(self.recipients))

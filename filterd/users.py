@@ -9,14 +9,23 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from filterd.addresses import DomainName, Mailbox, ascii_domain
 from filterd.config import Config
 
 SITE = ""  # in place of a user, for what applies to all
+BOUNCES = "<>"  # in place of a sender
 
 _LONGEST_NAME = 600
 _NOT_LOCAL_PARTS = frozenset({"maildir", ".maildir", "mail", "inbox"})
+
+
+class Addressee(NamedTuple):
+    """One of those whom a message is for. None is "not known"."""
+
+    address: str | None = None  # as the message was addressed
+    user: str | None = None  # whose lessons and lists apply
 
 
 def as_stored(name: str) -> str:
@@ -80,6 +89,25 @@ class Users:
     def names_of(self, user: str) -> set[str]:
         """With their aliases. An alias stands for itself alone."""
         return {user, *(name for name, main in self._users.items() if main == user)}
+
+    def found_under(self, name: str) -> set[str]:
+        """What a search may name an address or a maildir by: itself, its user, or its domain."""
+        stored = as_stored(name)
+        if not is_maildir(stored):
+            return {stored, self.without_extension(stored), stored.rpartition("@")[2]}
+        user = self.of_maildir(name)
+        return {stored} if user == stored else {stored, *self.found_under(user)}
+
+    def searched_as(self, wanted: str) -> set[str]:
+        """Of what `found_under` gives, those that a search for it finds."""
+        return self.names_of(
+            wanted if wanted == BOUNCES else as_stored(wanted.strip("@<>").rstrip("/"))
+        )
+
+    def is_for(self, wanted: str | None, recipient: str) -> bool:
+        return wanted is None or not self.searched_as(wanted).isdisjoint(
+            self.found_under(recipient)
+        )
 
     def is_trap(self, address: str) -> bool:
         return bool(self._traps) and not self._traps.isdisjoint(

@@ -47,6 +47,7 @@ class Verdict:
         str, ...
     ] = ()  # of its sender and links, if there is a DNS list to ask about them
     identity: Identity = Identity()
+    rules: tuple[str, ...] = ()  # the names of those that fired, in their order
 
     @property
     def is_spam(self) -> bool:

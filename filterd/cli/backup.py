@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from filterd.cli.options import PATH, Failures, Settings, with_settings
-from filterd.errors import FilterdError
+from filterd.cli.options import PATH, Failures, Settings, require_state, with_settings
 from filterd.files import new_file
 from filterd.state.backup import back_up
 
@@ -15,15 +14,14 @@ from filterd.state.backup import back_up
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 @with_settings
 def backup(settings: Settings, file: Path, overwrite: bool) -> None:
-    """Write what was learned, the quarantine and the watcher's ledger to one tar file.
+    """Write the state, all but the history, to one tar file.
 
     Daemons may go on running.
     """
     config, failures = settings.load(), Failures()
     if str(file) == "-":
         raise click.UsageError("a backup goes to a file, and not to standard output")
-    if not (config.database or config.state_directory.is_dir()):
-        raise FilterdError(f"there is no state directory {config.state_directory}")
+    require_state(config)
     with new_file(file, overwrite) as stream:
         counts = back_up(config, stream, failures)
     print(f"backed up: {counts['lessons']} learned, {counts['quarantined']} quarantined")

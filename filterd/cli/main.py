@@ -14,13 +14,13 @@ import click
 from filterd.display import printable
 from filterd.errors import FilterdError, cause_of
 
-_DAEMONS = "proxy milter spamd watch serve".split()
+_DAEMONS = "proxy milter spamd watch web serve".split()
 _COMMANDS = [
     "scan",
     "explain",
     "learn",
     *_DAEMONS,
-    *"pipe quarantine backup restore doctor evaluate train".split(),
+    *"pipe history quarantine backup restore doctor evaluate train".split(),
 ]
 
 

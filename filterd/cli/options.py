@@ -15,7 +15,8 @@ import click
 from filterd.addresses import Address
 from filterd.config import Config, load_config
 from filterd.errors import FilterdError
-from filterd.users import is_maildir
+from filterd.times import parse_time
+from filterd.users import BOUNCES, is_maildir
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +83,30 @@ def _user(text: str) -> str:
 user_option = click.option(
     "--user", type=_user, metavar="ADDRESS", help="Whose own lessons these are, or apply."
 )
+
+
+def _address_filter(text: str) -> str:
+    """An unset shell variable must not select everyone's mail."""
+    if text != BOUNCES and not text.strip("@<>/ \t"):
+        raise ValueError(f"{text!r} is no address or domain")
+    return text.strip()
+
+
+address_filter_option = functools.partial(click.option, type=_address_filter, metavar="ADDRESS")
+
+
+def time_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --since and --before, and passes them as seconds."""
+    for name, text in (("--before", "Arrived before"), ("--since", "Arrived on or after")):
+        option = click.option(name, type=parse_time, metavar="DATE", help=f"{text}, local time.")
+        command = option(command)
+    return command
+
+
+def require_state(config: Config) -> None:
+    """An empty answer from the wrong directory would pass for "there is nothing"."""
+    if not (config.database or config.state_directory.is_dir()):
+        raise FilterdError(f"there is no state directory {config.state_directory}")
 
 
 def require_dns(config: Config) -> None:

@@ -9,33 +9,41 @@ import sys
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 import click
 
 from filterd.addresses import Address
-from filterd.cli.options import ADDRESS, Failures, Settings, with_settings
+from filterd.cli.options import (
+    ADDRESS,
+    Failures,
+    Settings,
+    address_filter_option,
+    require_state,
+    time_options,
+    with_settings,
+)
 from filterd.config import Config
 from filterd.display import column, printable
-from filterd.errors import DamagedError, FilterdError, cause_of
+from filterd.errors import DamagedError, FilterdError
 from filterd.mail.limits import Depth
+from filterd.state.deletion import delete_all
+from filterd.state.history import History
 from filterd.state.quarantine import Quarantine
-from filterd.state.quarantine_index import BOUNCES, Search
-from filterd.state.quarantine_storage import MissingError
+from filterd.state.quarantine_index import Search
 from filterd.state.quarantined import ID, Quarantined, is_older
-from filterd.submission import Submission, address_in
-from filterd.users import Users
+from filterd.submission import Submission
+from filterd.times import iso_time
 from filterd.verdict import shown
 
 log = logging.getLogger(__name__)
 
-_DATE = click.DateTime(["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S"])
+_BY = "the command line"
 
 
 @click.group()
 def quarantine() -> None:
-    """List, show, release and delete quarantined mail."""
+    """List, show, release and delete quarantined mail, and tell users of it."""
 
 
 @dataclass
@@ -56,13 +64,6 @@ class Selection:
         return self.store.names(self.search, self.ids)
 
 
-def _address_filter(text: str) -> str:
-    """An unset shell variable must not select everyone's mail. <> is the sender of a bounce."""
-    if text != BOUNCES and not text.strip("@<>/ \t"):
-        raise ValueError(f"{text!r} is no address or domain")
-    return text.strip()
-
-
 def _id(text: str) -> str:
     if not ID.fullmatch(text):
         raise ValueError(f"{text!r} is not an ID")
@@ -76,33 +77,25 @@ def _days(text: str) -> float:
 
 
 def _store(config: Config) -> Quarantine:
-    """An empty answer from the wrong directory would pass for "nothing was caught"."""
+    require_state(config)
     store, state = Quarantine(config), config.state_directory
-    if store.is_shared:
-        return store
-    if not state.is_dir():
-        raise FilterdError(f"there is no state directory {state}")
-    if not store.folder.path.exists():
+    if not (store.is_shared or store.folder.path.exists()):
         log.warning("%s has never had a quarantine: is it the daemon's state directory?", state)
     return store
 
 
 def _selecting(command: Callable[..., None]) -> Callable[..., None]:
-    address = functools.partial(click.option, type=_address_filter, metavar="ADDRESS")
-
     @click.argument("ids", metavar="[ID]...", nargs=-1)
-    @address("--recipient", help="An address, a domain or a maildir.")
-    @address("--sender", help="An address or domain, in the envelope or From.")
-    @click.option("--since", type=_DATE, metavar="DATE", help="Arrived on or after, local time.")
-    @click.option("--before", type=_DATE, metavar="DATE", help="Arrived before, local time.")
+    @address_filter_option("--recipient", help="An address, a domain or a maildir.")
+    @address_filter_option("--sender", help="An address or domain, in the envelope or From.")
+    @time_options
     @with_settings
     @functools.wraps(command)
     def run(settings: Settings, **options: Any) -> None:
-        ids, recipient, sender = (options.pop(name) for name in ("ids", "recipient", "sender"))
-        since, before = (it and it.timestamp() for it in map(options.pop, ("since", "before")))
+        ids = options.pop("ids")
+        search = Search(*map(options.pop, ("recipient", "sender", "since", "before")))
         config = settings.load()
         with closing(_store(config)) as store:
-            search = Search(recipient, sender, since, before)
             command(selection := Selection(config, store, Failures(), ids, search), **options)
         selection.failures.exit_if_any()
 
@@ -112,7 +105,7 @@ def _selecting(command: Callable[..., None]) -> Callable[..., None]:
 def _row(entry: Quarantined) -> dict[str, Any]:
     return {
         "id": entry.id,
-        "arrived": datetime.fromtimestamp(entry.arrived).astimezone().isoformat(timespec="seconds"),
+        "arrived": iso_time(entry.arrived),
         "sender": entry.envelope.sender,
         "recipients": entry.envelope.recipients,
         "from": entry.author,
@@ -216,42 +209,21 @@ async def _release_all(selection: Selection, relay: Address | None, learn: bool)
     # Imported here, so that the other commands start without the model's libraries.
     from filterd.classifier import Classifier
     from filterd.pipeline import Pipeline
-    from filterd.release import release
+    from filterd.release import release_all
 
-    config, store, pipeline = selection.config, selection.store, None
+    config, store, learning = selection.config, selection.store, None
     try:
-        pipeline = Pipeline(Classifier(config)) if learn else None
+        learning = Pipeline(Classifier(config)).learning if learn else None
     except FilterdError as error:
         log.warning("releases will not be learned: %s", error)
-    wanted, entries = (
-        selection.search.recipient,
-        list(store.entries(selection.names(), selection.failures)),
-    )
-    if not entries:
+    if not (entries := list(store.entries(selection.names(), selection.failures))):
         log.warning("no message matches, so none is released")
-    recipients = {
-        to for entry in entries for to in entry.envelope.recipients if store.is_for(wanted, to)
-    }
-    # One command that releases to many users is not many users agreeing.
-    source: Literal["released", "told"] = (
-        "released" if len(set(map(Users(config).of, recipients))) > 1 else "told"
-    )
-    for name in (entry.id for entry in entries):
-        try:
-            delivered, refused, leftover = await release(
-                store, config, name, wanted, relay, pipeline, source
-            )
-        except (FilterdError, OSError) as error:
-            selection.failures(FilterdError(f"{name} is not released: {cause_of(error)}"))
-            continue
-        if delivered:
-            print(printable(f"released {name} to {', '.join(delivered)}"))
-        if delivered and leftover:
-            selection.failures(
-                FilterdError(f"{name} is delivered, but also still quarantined: {leftover}")
-            )
-        for to, cause in refused.items():
-            selection.failures(FilterdError(f"{name} stays quarantined for {to}: {cause}"))
+    wanted = selection.search.recipient
+    async for name, result in release_all(store, config, entries, _BY, wanted, relay, learning):
+        if result.delivered:
+            print(printable(f"released {name} to {', '.join(result.delivered)}"))
+        for failure in result.failures:
+            selection.failures(FilterdError(failure))
 
 
 @quarantine.command()
@@ -263,42 +235,40 @@ def delete(selection: Selection, everything: bool) -> None:
     With --recipient, they stay quarantined for the other recipients.
     """
     selection.require_a_choice(everything)
-    _delete(selection, selection.names())
+    _delete(selection, selection.names(), _BY)
 
 
 @quarantine.command()
 @click.option("--days", type=_days, metavar="DAYS", help="[default: quarantine.keep_days]")
 @_selecting
 def expire(selection: Selection, days: float | None) -> None:
-    """Delete messages that have been quarantined for too long."""
+    """Delete messages that have been quarantined for too long, and old history."""
     days = selection.config.quarantine.keep_days if days is None else days
-    _delete(selection, [name for name in selection.names() if is_older(name, days)])
+    _delete(selection, [name for name in selection.names() if is_older(name, days)], None)
     selection.store.folder.sweep()
+    with closing(History(selection.config)) as history:
+        while history.trim():
+            pass
 
 
-def _delete(selection: Selection, names: list[str]) -> None:
-    count = 0
-    for name in names:
-        try:
-            count += _delete_if_selected(selection, name)
-        except (FilterdError, OSError) as error:
-            selection.failures(FilterdError(cause_of(error)))
-    print(f"{count} deleted")
+def _delete(selection: Selection, names: list[str], by: str | None) -> None:
+    store, search = selection.store, selection.search
+    print(f"{delete_all(store, selection.config, names, search, by, selection.failures)} deleted")
 
 
-def _delete_if_selected(selection: Selection, name: str) -> bool:
-    store, wanted = selection.store, selection.search.recipient
-    try:
-        with store.open(name) as (heading, raw):
-            try:
-                entry = store.entry_in(name, heading)
-            except DamagedError:
-                if selection.search:  # nobody can tell whose it is
-                    raise
-                store.delete(name)
-                return True
-            chosen = [to for to in entry.envelope.rcpt_to if store.is_for(wanted, address_in(to))]
-            store.drop_recipients(entry, raw, chosen)
-    except MissingError:  # another command was quicker
-        return False
-    return True
+@quarantine.command()
+@address_filter_option("--recipient", help="Only for this address or domain.")
+@click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="[default: proxy.relay]")
+@click.option("--dry-run", is_flag=True, help="Say who would get one, and send nothing.")
+@with_settings
+def digest(settings: Settings, recipient: str | None, relay: Address | None, dry_run: bool) -> None:
+    """Mail each user what is newly held for them, with a link to their page."""
+    from filterd.digest import send_digests
+
+    config, failures, count = settings.load(), Failures(), 0
+    with closing(_store(config)) as store:
+        for user, held in send_digests(store, config, recipient, relay, dry_run, failures):
+            count += 1
+            print(printable(f"{'would tell' if dry_run else 'told'} {user} of {held}"))
+    print(f"{count} {'to send' if dry_run else 'sent'}")
+    failures.exit_if_any()

@@ -82,7 +82,7 @@ def scan(
         report = _start_report(config.required_points, paths, sources) if page else None
         keep: Keep = "all" if files else "head" if report else "nothing"
         runner = _connect(cluster, classifier) if cluster else None
-        runner = OnlineRunner(classifier, user) if online else runner
+        runner = OnlineRunner(classifier) if online else runner
         advance = stack.enter_context(progress_bar("Scanning", sources.total_bytes))
         writer = WRITERS[form]()
         for message, verdict in classify_all(classifier, sources, keep, advance, runner, user):

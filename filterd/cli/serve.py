@@ -12,11 +12,19 @@ from filterd.frontends.smtp import ProxyServer
 from filterd.frontends.spamd import SpamdServer
 from filterd.frontends.watch import Watcher
 
+
+def _console(daemon: Daemon) -> Service:
+    from filterd.web.console import Console  # a filter without one need not load a web server
+
+    return Console(daemon)
+
+
 # By the name of each one's section in the config.
 SERVERS: dict[str, Callable[[Daemon], Service]] = {
     "proxy": ProxyServer,
     "milter": MilterServer,
     "spamd": SpamdServer,
+    "web": _console,
 }
 
 

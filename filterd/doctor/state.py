@@ -52,7 +52,7 @@ def check_state(config: Config) -> Iterator[Finding]:
 
 def _quarantines(config: Config) -> bool:
     watcher_does = bool(config.watch.maildirs) and config.watch.action == "quarantine"
-    return watcher_does or config.actions.quarantine_points is not None
+    return watcher_does or bool(config.all_values_of("quarantine_points"))
 
 
 def _writes_state(config: Config) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import itertools
 import logging
 import os
 import resource
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 80  # within systemd's 90
 _REFRESH_SECONDS = 2
+_REFRESHES_BETWEEN_TRIMS = 300
 
 
 class Service(Protocol):
@@ -100,14 +102,14 @@ class Daemon:
                 lambda: self.pipeline.learning.recall.is_unreadable
             )
             metrics.DNS_DOWN.set_function(lambda: self.pipeline.lacks_dns)
-            await listen("metrics", address, lambda: metrics.http_protocol(self._trouble))
+            await listen("metrics", address, lambda: metrics.http_protocol(self.trouble))
         for service in self._services:
             await service.start()
         self._is_serving = True
         _notify_systemd("READY=1")
         log.info("ready")
 
-    async def _trouble(self) -> str | None:
+    async def trouble(self) -> str | None:
         if not self._is_serving:
             return "starting or stopping"
         asked = (service.trouble() for service in self._services)
@@ -120,7 +122,9 @@ class Daemon:
         """With the state, so that the next message need not, and the metrics tell of trouble."""
         if not self._is_dry_run:
             await self.pipeline.share_quarantine()
-        while True:
+        for round_number in itertools.count():
+            if self.pipeline.history and not round_number % _REFRESHES_BETWEEN_TRIMS:
+                self.pipeline.history.wake()
             await asyncio.sleep(_REFRESH_SECONDS)
             await self.pipeline.learning.refresh()
 
@@ -141,7 +145,9 @@ class Daemon:
             return
         for name in (*config.listeners, "metrics"):
             old, new = vars(getattr(self.config, name)), vars(getattr(config, name))
-            for key in (key for key in ("listen", "enabled") if old.get(key) != new.get(key)):
+            for key in (
+                key for key in ("listen", "enabled", "url") if old.get(key) != new.get(key)
+            ):
                 log.warning("%s.%s changes only with a restart", name, key)
         self.pipeline.close()
         self.config, self.admission.limits, self.pipeline = config, config.limits, pipeline
@@ -153,7 +159,7 @@ class Daemon:
 
 def _started(classifier: Classifier, is_dry_run: bool) -> Pipeline:
     pipeline, config = Pipeline(classifier, _note_death, is_dry_run), classifier.config
-    if config.actions.quarantine_points is not None:
+    if config.all_values_of("quarantine_points"):
         pipeline.prepare_quarantine()
     pipeline.start()
     return pipeline

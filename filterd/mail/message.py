@@ -50,6 +50,7 @@ class Message:
     qr_links: list[str] = field(default_factory=list)  # of codes that are drawn, and not pictures
     remote_pictures: int = 0
     attachments: list[str] = field(default_factory=list)  # names, also of files inside others
+    attachment_types: list[str] = field(default_factory=list)  # as their parts declare them
     sequels: int = 0  # of those, pages that only carry on the text after another attachment
     documents: list[Document] = field(default_factory=list)
     anomalies: list[Anomaly] = field(default_factory=list)
@@ -132,6 +133,8 @@ class _PartReader:
             self._message.sequels += len(names)
         is_text = part.media_type.startswith(_TEXT_TYPES) and part.media_type not in _NOT_PROSE
         is_file = bool(names) or part.field("content-disposition")[:10].lower() == b"attachment"
+        if is_file:
+            self._message.attachment_types.append(part.media_type)
         if picture_format(opening := part.opening(_SNIFFED_BYTES)):
             self._message.pictures.append(content := part.content(limits.PICTURE_BYTES))
             is_prose = is_text and is_mostly_text(content)

@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filterd.addresses import LOOPBACK, Address, in_networks
 from filterd.config import Limits, Listener
@@ -28,7 +28,7 @@ class Admission:
 
     def enter(self, peer: str | None, listener: Listener) -> Literal["stranger", "busy"] | None:
         """Why a client is refused. If it is not, `leave` must follow."""
-        if peer is not None and not in_networks(peer, listener.client_networks or LOOPBACK):
+        if is_stranger(peer, listener):
             return "stranger"
         if self.connections >= self.limits.connections:
             return "busy"
@@ -100,6 +100,10 @@ class MessageBuffer:
         self._data, self._data_bytes = bytearray(), 0
 
 
+def is_stranger(peer: str | None, listener: Listener) -> bool:
+    return peer is not None and not in_networks(peer, listener.client_networks or LOOPBACK)
+
+
 def peer_of(transport: asyncio.BaseTransport) -> str | None:
     """The client's IP address. None on a Unix socket, where file permissions decide."""
     peer = transport.get_extra_info("peername")
@@ -117,16 +121,17 @@ def check_listener(name: str, listener: Listener) -> None:
 
 
 async def listen(
-    name: str, address: Address, protocol: Callable[[], asyncio.BaseProtocol]
+    name: str, address: Address, protocol: Callable[[], asyncio.BaseProtocol], serves: bool = True
 ) -> asyncio.Server:
-    loop = asyncio.get_running_loop()
+    """One that does not serve only holds its sockets, for a library to take over."""
+    loop, options = asyncio.get_running_loop(), dict[str, Any](backlog=1024, start_serving=serves)
     try:
         if address.port is None:
             _check_unused(address.host)
-            server = await loop.create_unix_server(protocol, address.host, backlog=1024)
+            server = await loop.create_unix_server(protocol, address.host, **options)
             Path(address.host).chmod(0o660)
         else:
-            server = await loop.create_server(protocol, address.host, address.port, backlog=1024)
+            server = await loop.create_server(protocol, address.host, address.port, **options)
             address = Address(*server.sockets[0].getsockname()[:2])
     except OSError as error:
         raise FilterdError(f"{name} cannot listen on {address}: {error.strerror}") from error

@@ -1,6 +1,7 @@
 """What is learned without being asked: from where mail goes, and never from its verdict."""
 
-from filterd.assessment import convicted
+from collections.abc import Iterable
+
 from filterd.config import Config
 from filterd.learning.contacts import contacts_in_sent
 from filterd.runtime.learning import Learning
@@ -22,21 +23,19 @@ class AutomaticLearning:
             met = contacts_in_sent(submission.raw, submission.reported.recipients)
             self._learning.remember_soon(met, user)
 
-    def from_traps(self, submission: Submission, verdict: Verdict) -> Verdict:
-        """The verdict, which is spam if the message is for traps alone."""
-        if not self._config.learning.traps or "ALLOWED" in verdict.tests:
-            return verdict
-        recipients = [submission.user] if submission.user else submission.origin.recipients
-        are_traps = list(map(self._users.is_trap, recipients))
-        if not any(are_traps):
-            return verdict
+    def from_traps(self, submission: Submission, verdicts: Iterable[Verdict]) -> None:
+        """`verdicts` are those for its recipients."""
+        if not (self._config.learning.traps and self._is_trapped(submission)):
+            return
+        tests = {test for verdict in verdicts for test in verdict.tests}
         # Spam that forges a trap's address brings it honest bounces and answers.
-        is_honest = submission.origin.sender == "" or not CREDIT_TESTS.isdisjoint(verdict.tests)
-        if not is_honest and self._is_believed(submission):
+        is_honest = submission.origin.sender == "" or not CREDIT_TESTS.isdisjoint(tests)
+        if not (is_honest or "ALLOWED" in tests):
             self._learning.learn_trapped_soon(submission)
-        if all(are_traps):
-            return convicted(verdict, "SPAM_TRAP", "it was sent to a trap")
-        return verdict
+
+    def _is_trapped(self, submission: Submission) -> bool:
+        recipients = [submission.user] if submission.user else submission.origin.recipients
+        return any(map(self._users.is_trap, recipients)) and self._is_believed(submission)
 
     def _is_believed(self, submission: Submission) -> bool:
         """Of its envelope. A user can tell spamd anything, and put anything in a maildir."""

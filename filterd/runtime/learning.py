@@ -18,10 +18,9 @@ from filterd.learning.lessons import Label, Lesson
 from filterd.runtime.pool import FOR_LEARNING, USUAL, Pool
 from filterd.state.learned import contacts
 from filterd.state.learned.learner import Learner
-from filterd.state.learned.recall import Question
+from filterd.state.learned.recall import Findings, Question
 from filterd.state.learned.tables import Source
 from filterd.submission import Submission
-from filterd.verdict import Reason
 
 log = logging.getLogger(__name__)
 
@@ -35,14 +34,14 @@ _MOST_WAITING_CONTACTS, _MOST_WAITING_TRAP_BYTES = 100_000, 16 << 20
 
 class Learning:
     def __init__(self, classifier: Classifier, pool: Pool[Classifier]) -> None:
-        self._learned, self._pool = classifier.learned, pool
+        self._classifier, self._learned, self._pool = classifier, classifier.learned, pool
         self.recall = classifier.learned.recall
         self._reader = ThreadPoolExecutor(1, "recall")
         self._writer = ThreadPoolExecutor(1, "learner")
         self._in_order = asyncio.Lock()  # as a later lesson may correct an earlier one
         self._refreshing: asyncio.Future[None] | None = None
         self._refresh_deadline = 0.0
-        self._asked: list[tuple[Question, asyncio.Future[list[Reason]]]] = []
+        self._asked: list[tuple[Question, asyncio.Future[Findings]]] = []
         self._sightings: list[contacts.Sighting] = []
         self._trapped: list[Submission] = []
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -51,9 +50,9 @@ class Learning:
     async def refresh(self) -> None:
         """Catch up with what other processes and hosts have learned."""
         loop = asyncio.get_running_loop()
-        if not self._refreshing or (self._refreshing.done() and self.recall.is_due):
+        if not self._refreshing or (self._refreshing.done() and self._classifier.is_stale):
             seconds = _RECALL_SECONDS if self._refreshing else _FIRST_RECALL_SECONDS
-            self._refreshing = loop.run_in_executor(self._reader, self.recall.refresh)
+            self._refreshing = loop.run_in_executor(self._reader, self._classifier.refresh)
             self._refresh_deadline = loop.time() + seconds
         left = self._refresh_deadline - loop.time()
         if not self._refreshing.done() and left > 0:
@@ -62,12 +61,12 @@ class Learning:
                 [self._refreshing], timeout=0.05 if self.recall.is_unreadable else left
             )
 
-    async def findings(self, submission: Submission, assessment: Assessment) -> list[Reason]:
+    async def findings(self, assessment: Assessment, users: Sequence[str | None]) -> Findings:
         if not assessment.likeness:
-            return []
-        question = Question(assessment.likeness, self.recall.users_of(submission))
+            return [[] for _ in users]
+        question = Question(assessment.likeness, users)
         if not self.recall.is_unreadable and self.recall.needs_database([question]):
-            answer: asyncio.Future[list[Reason]] = asyncio.get_running_loop().create_future()
+            answer: asyncio.Future[Findings] = asyncio.get_running_loop().create_future()
             self._asked.append((question, answer))
             self._start(self._answer)
             with suppress(TimeoutError):

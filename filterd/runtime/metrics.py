@@ -29,6 +29,7 @@ LEARNED_STATE_UNREADABLE = Gauge(
 )
 DNS_DOWN = Gauge("filterd_dns_down", "1 while the resolver does not work")
 _DNS_QUERIES = Counter("filterd_dns_queries", "DNS questions, by how they ended", ["result"])
+HISTORY_DROPPED = Counter("filterd_history_dropped", "Outcomes that the history had no room for")
 OUTGOING_SPAM = Counter("filterd_outgoing_spam", "Spam from own users and networks", ["login"])
 
 Trouble = Callable[[], Awaitable[str | None]]  # why mail is not being filtered, if it is not

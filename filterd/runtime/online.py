@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from filterd.checks import impersonation
+from filterd.assessment import Assessment
 from filterd.checks.dns_lists import DnsLists
 from filterd.checks.network import as_claimed, authentication_of, findings_in
 from filterd.checks.results import DmarcResult, Result, Verification
@@ -22,9 +22,9 @@ from filterd.identity import Authentication
 from filterd.mail.limits import Depth
 from filterd.runtime.pool import WHOLE_OR_NOTHING, Pool
 from filterd.submission import Submission
-from filterd.verdict import Verdict
 
 T = TypeVar("T")
+Score = Callable[[Submission], Awaitable[Assessment]]
 
 _CACHED_SECONDS = 0.01  # answers that come within this were not worth a guess
 _UNVERIFIED = Verification(
@@ -35,7 +35,7 @@ _UNVERIFIED = Verification(
 
 
 class Judgement(NamedTuple):
-    verdict: Verdict
+    assessment: Assessment
     verification: Verification
     submission: Submission  # as it was scored, with its authentication
 
@@ -51,9 +51,7 @@ class Online:
         self.lists = DnsLists(config.dns_lists, self.resolver.lookups)
         self._has_lists = bool(config.dns_lists)
 
-    async def judge(
-        self, submission: Submission, score: Callable[[Submission], Awaitable[Verdict]]
-    ) -> Judgement:
+    async def judge(self, submission: Submission, score: Score) -> Judgement:
         """Raises only what `score` raises."""
         if self.resolver.is_silent:
             unknown = replace(submission, authentication=Authentication())
@@ -76,11 +74,11 @@ class Online:
             verification = await verifying
             known = replace(submission, authentication=authentication_of(verification, submission))
             if guess and guess.authentication == known.authentication:
-                verdict = await guessing
+                assessment = await guessing
             else:
                 if guess:
                     guessing.cancel()
-                verdict = await self._scored(known, score)
+                assessment = await self._scored(known, score)
             findings = [
                 *findings_in(verification, submission),
                 *(await listing if self._has_lists else ()),
@@ -89,18 +87,16 @@ class Online:
             for task in tasks:
                 if not task.cancel() and not task.cancelled():
                     task.exception()  # a wrong guess's failure is of no interest
-        if not impersonation.TESTS.keys().isdisjoint(verdict.tests):
+        if assessment.impersonation:
             findings = [it for it in findings if it.points > 0]  # no good name excuses that
-        return Judgement(verdict.plus(findings) if findings else verdict, verification, known)
+        return Judgement(assessment.plus(findings), verification, known)
 
-    async def _scored(
-        self, submission: Submission, score: Callable[[Submission], Awaitable[Verdict]]
-    ) -> Verdict:
+    async def _scored(self, submission: Submission, score: Score) -> Assessment:
         """With the listings of its domains, on a deadline that a stalled check cannot use up."""
-        verdict = await score(submission)
-        if not verdict.domains:
-            return verdict
-        return verdict.plus(await self.lists.domains(verdict.domains, self.resolver.lookups()))
+        assessment = await score(submission)
+        if not (domains := assessment.verdict.domains):
+            return assessment
+        return assessment.plus(await self.lists.domains(domains, self.resolver.lookups()))
 
     def _compute(self, submission: Submission, function: Callable[[bytes], T]) -> Awaitable[T]:
         work = _Computation(submission.raw, function=function)

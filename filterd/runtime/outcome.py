@@ -1,22 +1,27 @@
-"""What became of a message. Every daemon reports it here, for the log, metrics and health."""
+"""What became of a message. Every daemon reports it here, for the log, metrics and history."""
 
 import logging
+import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
 from filterd.decision import Decision
 from filterd.errors import FilterdError
+from filterd.identity import Identity
 from filterd.mail.headers import FieldParser, header_block
 from filterd.mail.mime import decode_field
 from filterd.runtime import metrics
+from filterd.state.history.rows import Row, shortened
 from filterd.submission import Origin, Submission
-from filterd.verdict import REQUIRED_POINTS
+from filterd.verdict import REQUIRED_POINTS, Reason
 
 log = logging.getLogger(__name__)
 
-_MESSAGE_ID = FieldParser("message-id")
+_SHOWN = ("from", "subject", "message-id")
+_FIELDS = FieldParser(*_SHOWN)
+_HOST = socket.gethostname()
 _LONGEST_VALUE, _LONGEST_RECIPIENTS = 300, 4000
 _OUTAGE_MESSAGES, _OUTAGE_SECONDS = 3, 60
 
@@ -27,13 +32,19 @@ class Outcome(NamedTuple):
     decision: Decision
     result: str  # what the front end did, in one word: "delivered", "moved"
     details: Mapping[str, object] = {}  # the front end's own, and never from the message's content
+    reply: str | None = None  # the next hop's. It may quote the message, so it is not logged
 
     @property
-    def message_id(self) -> str:
-        if self.decision.verdict:
-            return self.decision.verdict.message_id
-        fields = _MESSAGE_ID.in_order(header_block(self.submission.raw))
-        return next((decode_field(value) for _, value in fields), "")
+    def recipients(self) -> tuple[str, ...]:
+        return self.decision.recipients or self.submission.origin.recipients
+
+    @property
+    def heading(self) -> tuple[str, ...]:
+        """Its From, Subject and Message-ID."""
+        if verdict := self.decision.verdict:
+            return verdict.sender, verdict.subject, verdict.message_id
+        fields = _FIELDS.by_name(header_block(self.submission.raw))
+        return tuple(decode_field(fields[name][0]) if name in fields else "" for name in _SHOWN)
 
 
 class _Outage:
@@ -58,7 +69,7 @@ class _Outage:
 OUTAGE = _Outage()
 
 
-def record(outcome: Outcome) -> None:
+def announce(outcome: Outcome) -> None:
     verdict = outcome.decision.verdict
     label = verdict.label if verdict else "unscanned"
     metrics.messages(outcome.frontend, label, outcome.result).inc()
@@ -70,10 +81,54 @@ def record(outcome: Outcome) -> None:
     log.info("%s", " ".join(words))
 
 
-def record_refusal(frontend: str, origin: Origin, cause: str, **details: object) -> None:
+def refusal(frontend: str, origin: Origin, cause: str, **details: object) -> Outcome:
     """For a message that passed a limit on its way in, and so never reached the pipeline."""
     decision = Decision("defer", REQUIRED_POINTS, error=FilterdError(cause))
-    record(Outcome(frontend, Submission(b"", origin), decision, "refused", details))
+    return Outcome(frontend, Submission(b"", origin), decision, "refused", details)
+
+
+def history_row(outcome: Outcome, recipients: Sequence[str]) -> Row:
+    submission, decision = outcome.submission, outcome.decision
+    origin, verdict, (author, subject, message_id) = (
+        submission.origin,
+        decision.verdict,
+        outcome.heading,
+    )
+    identity = verdict.identity if verdict else Identity()
+    failure = outcome.details.get("detail") if outcome.result == "deferred" else None
+    return Row(
+        time.time(),
+        outcome.frontend,
+        outcome.result,
+        verdict.label if verdict else "unscanned",
+        verdict.points if verdict else None,
+        decision.required_points,
+        tuple(Reason(name, round(it, 2), text) for name, it, text in verdict.reasons)
+        if verdict
+        else (),
+        verdict.rules if verdict else (),
+        origin.sender and _cut(origin.sender),
+        tuple(map(_cut, recipients)),
+        *shortened(author, subject),
+        _cut(message_id),
+        _cut(origin.client),
+        _cut(origin.helo),
+        _cut(origin.login),
+        _cut(origin.queue_id),
+        proved=identity.proved or "",
+        signers=tuple(sorted(identity.signers)),
+        failure=identity.failure or "",
+        maildir=submission.maildir or "",
+        size=len(submission.raw),
+        quarantine_id=decision.quarantine_id or "",
+        reply=_cut(outcome.reply),
+        detail=_cut(decision.error or (failure if isinstance(failure, str) else None)),
+        host=_HOST,
+    )
+
+
+def _cut(value: object) -> str:
+    return str(value)[:_LONGEST_VALUE] if value else ""
 
 
 def _facts(outcome: Outcome) -> dict[str, object]:
@@ -85,10 +140,10 @@ def _facts(outcome: Outcome) -> dict[str, object]:
         "login": origin.login,
         "queue_id": origin.queue_id,
         "sender": origin.sender,
-        "recipients": len(origin.recipients) or None,
-        "to": ",".join(origin.recipients) or None,
+        "recipients": len(outcome.recipients) or None,
+        "to": ",".join(outcome.recipients) or None,
         "user": submission.user,
-        "message_id": outcome.message_id or None,
+        "message_id": outcome.heading[2] or None,
         "maildir": submission.maildir,
         "bytes": len(submission.raw) or None,
         "detail": decision.quarantine_id or decision.error,

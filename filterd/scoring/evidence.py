@@ -33,3 +33,13 @@ class Evidence:
     @property
     def points(self) -> float:
         return sum(reason.points for reason in self.reasons)
+
+    @property
+    def urls(self) -> list[str]:
+        """Of all links and QR codes, also in attachments."""
+        message = self.message
+        urls = [url for picture in self.pictures for url in picture.qr_links]
+        urls += (*message.qr_links, *(link.url for link in message.links))
+        for document in message.documents:
+            urls += (*document.qr_links, *(link.url for link in document.links))
+        return urls

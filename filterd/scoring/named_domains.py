@@ -16,11 +16,7 @@ def named_domains(
     """The sender's first. Established ones come last, so that they cannot crowd out a bad one."""
     message = evidence.message
     senders = (message.sender_address, submission.origin.sender, message.address("reply-to"))
-    urls = [url for picture in evidence.pictures for url in picture.qr_links]
-    urls += (*message.qr_links, *(link.url for link in message.links))
-    for document in message.documents:
-        urls += (*document.qr_links, *(link.url for link in document.links))
-    hosts = (*filter(None, senders), *(link_target(url).host for url in urls))
+    hosts = (*filter(None, senders), *(link_target(url).host for url in evidence.urls))
 
     names = dict.fromkeys(map(registered, filter(None, dict.fromkeys(hosts))))
     own = {registered(it.name) for it in config.own_domains}

@@ -5,6 +5,7 @@ It can be made while daemons run, and restored into either kind of database.
 
 import hashlib
 import io
+import json
 import shutil
 import tarfile
 import tempfile
@@ -18,6 +19,7 @@ from typing import IO
 from filterd.config import Config
 from filterd.errors import DamagedError, FilterdError, FormatError
 from filterd.files import make_private_folder, new_file
+from filterd.state.access import Access
 from filterd.state.database import Database
 from filterd.state.learned import Learned, contacts
 from filterd.state.learned.learner import Learner, rows_of
@@ -28,6 +30,7 @@ from filterd.state.link import Link, sqlite_path
 from filterd.state.quarantine import Quarantine
 from filterd.state.quarantine_storage import MissingError, Stored
 from filterd.state.quarantined import ID
+from filterd.state.sender_lists import Entry, SenderLists
 from filterd.state.sqlite import check_integrity
 
 FORMAT = 1
@@ -35,6 +38,7 @@ OnError = Callable[[FilterdError], None]
 
 # The last holds a checksum, since tar has none, and a file cut between members looks whole.
 _OPENING, _END = "filterd-backup", "sha256"
+_LISTS, _SECRETS = "lists.json", "console.json"
 _LEARNED = sqlite_path(Path(), SCHEMA).name
 _WAIT_SECONDS = 300
 
@@ -60,6 +64,10 @@ def back_up(config: Config, file: IO[bytes], on_error: OnError) -> Counter[str]:
         if (config.state_directory / LEDGER).exists():
             with _contained(on_error), closing(Ledger(config.state_directory, scratch=True)) as it:
                 add(LEDGER, it.as_bytes())
+        with _contained(on_error), closing(SenderLists(config)) as lists:
+            add(_LISTS, json.dumps(lists.entries()).encode())
+        with _contained(on_error), closing(Access(config)) as access:
+            add(_SECRETS, json.dumps(access.secrets()).encode())
         with _contained(on_error):
             lessons, counts["lessons"] = _lessons_as_file(config)
             add(_LEARNED, lessons)
@@ -80,6 +88,12 @@ def restore(config: Config, path: Path, replaces_lessons: bool, on_error: OnErro
                     _set_aside_if_damaged(config)
                 with _contained(on_error, "; --replace puts the backup's in its place"):
                     counts["lessons"] = _restore_lessons(config, file, replaces_lessons)
+            elif name == _LISTS and (entries := json.load(file)):
+                with _contained(on_error), closing(SenderLists(config)) as lists:
+                    lists.take_over(map(Entry._make, entries))
+            elif name == _SECRETS and (secrets := json.load(file)):
+                with _contained(on_error), closing(Access(config)) as access:
+                    access.take_over(secrets)
             elif name == LEDGER and not (ledger := config.state_directory / LEDGER).exists():
                 make_private_folder(ledger.parent)
                 with new_file(ledger, is_state=True) as copy:

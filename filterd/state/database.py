@@ -5,13 +5,14 @@ and DOUBLE PRECISION.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any, Literal, NamedTuple, Self
 
 # "read" changes nothing. The last two are never stored, and start as a copy of what is, or empty.
 Mode = Literal["read", "write", "scratch", "memory"]
+Dialect = Literal["sqlite", "postgresql"]
 
 _VALUES_AT_ONCE = 500
 
@@ -23,12 +24,17 @@ class Schema(NamedTuple):
     format: int
     statements: Sequence[str]
     pragmas: Sequence[str] = ()  # for each SQLite connection that writes
+    own_statements: Mapping[Dialect, Sequence[str]] = {}  # for what they do not read alike
+
+    def statements_for(self, dialect: Dialect) -> list[str]:
+        return [*self.statements, *self.own_statements.get(dialect, ())]
 
 
 class Database(ABC):
     """One connection, for any thread. Unless it is for reading, the schema is set up if need be."""
 
     name: str  # for messages, so without a password
+    dialect: Dialect
 
     def __enter__(self) -> Self:
         return self

@@ -19,6 +19,7 @@ _SETTINGS = (
     "synchronous_commit = on",  # mail is acknowledged on the strength of a commit
     "idle_in_transaction_session_timeout = '5min'",  # or a frozen host would keep its locks
     "tcp_keepalives_idle = 60",
+    "jit = off",  # compiling takes longer than any of these statements
 )
 _ANSWER_SECONDS = 3  # beyond the time that a statement may wait for a lock
 _ERRORS = {
@@ -37,6 +38,8 @@ class _Connection(psycopg.Connection[tuple[Any, ...]]):
 
 
 class PostgresqlDatabase(Database):
+    dialect = "postgresql"
+
     def __init__(self, url: DatabaseUrl, schema: Schema, mode: Mode, wait_seconds: float) -> None:
         self.name, self._schema = str(url), schema
         self._lock, self._is_in_transaction = threading.RLock(), False
@@ -133,7 +136,7 @@ class PostgresqlDatabase(Database):
             self._wait_for("formats")
             self.run("CREATE TABLE IF NOT EXISTS formats (name TEXT PRIMARY KEY, format BIGINT)")
             if not self.is_set_up:
-                for statement in self._schema.statements:
+                for statement in self._schema.statements_for("postgresql"):
                     self.run(statement)
                 self.run("INSERT INTO formats VALUES (?, ?)", *self._schema[:2])
 

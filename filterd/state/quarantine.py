@@ -24,7 +24,7 @@ from filterd.state.quarantine_storage import (
     Table,
 )
 from filterd.state.quarantined import ID, Quarantined
-from filterd.submission import Envelope, Submission
+from filterd.submission import Envelope, Submission, address_in
 from filterd.users import Users
 from filterd.verdict import Verdict
 
@@ -54,9 +54,9 @@ class Quarantine:
         url, directory = config.database, config.state_directory
         is_read_only = not url and os.path.isdir(directory) and not os.access(directory, os.W_OK)  # noqa: PTH112
         self._link = Link(config, SCHEMA, _WAIT_SECONDS, "memory" if is_read_only else None)
-        self._index = Index(Users(config))
+        self._index = Index(users := Users(config))
         self.storage: Storage = Table(self._link, str(url)) if url else self.folder
-        self.is_for = self._index.is_for
+        self.is_for = users.is_for
 
     @property
     def is_shared(self) -> bool:
@@ -132,6 +132,23 @@ class Quarantine:
         if size != entry.size:
             place = f"{self.storage.place}/{entry.id}"
             raise DamagedError(f"{place} is damaged: it has {size} of {entry.size} bytes")
+
+    def discard(self, name: str, search: Search) -> tuple[Quarantined | None, list[str]] | None:
+        """For the recipients that the search names. Gives its entry, unless that is damaged, and
+        them. None if another command was quicker."""
+        with suppress(MissingError), self.open(name) as (heading, raw):
+            try:
+                entry = self.entry_in(name, heading)
+            except DamagedError:
+                if search:  # nobody can tell whose it is
+                    raise
+                self.delete(name)
+                return None, []
+            rcpt_to = entry.envelope.rcpt_to
+            chosen = [to for to in rcpt_to if self.is_for(search.recipient, address_in(to))]
+            self.drop_recipients(entry, raw, chosen)
+            return entry, list(map(address_in, chosen))
+        return None
 
     def drop_recipients(self, entry: Quarantined, raw: bytes, rcpt_to: Collection[str]) -> None:
         """Inside `open`. The message goes with its last recipient, or if it is for a maildir."""

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from filterd.mail.field_values import parse_mailbox
 from filterd.state.database import Database
 from filterd.state.quarantined import Quarantined
-from filterd.users import Users, as_stored, is_maildir
-
-BOUNCES = "<>"
+from filterd.users import BOUNCES, Users
 
 TABLES = (
     "CREATE TABLE quarantine_index (id TEXT PRIMARY KEY, arrived DOUBLE PRECISION)",
@@ -37,9 +35,6 @@ class Search:
 class Index:
     def __init__(self, users: Users) -> None:
         self._users = users
-
-    def is_for(self, wanted: str | None, recipient: str) -> bool:
-        return wanted is None or not self._wanted(wanted).isdisjoint(self._names_of(recipient))
 
     def put(self, database: Database, entries: Mapping[str, Quarantined | None]) -> None:
         """None is for one whose heading is damaged. Every search finds that, so it is noticed."""
@@ -68,7 +63,7 @@ class Index:
                 values.append(time)
         for role, wanted in (("to", search.recipient), ("from", search.sender)):
             if wanted is not None:
-                keys = [f"{role} {name}" for name in self._wanted(wanted)]
+                keys = [f"{role} {name}" for name in self._users.searched_as(wanted)]
                 listed = f"SELECT id FROM quarantine_names WHERE name IN ({_places(keys)})"
                 conditions.append(f"id IN ({listed})")
                 values += keys
@@ -77,30 +72,16 @@ class Index:
             query += f" WHERE {' AND '.join(conditions)} UNION ALL {query} WHERE arrived IS NULL"
         return {name for (name,) in database.run(query, *values)}
 
-    def _wanted(self, wanted: str) -> set[str]:
-        name = wanted if wanted == BOUNCES else as_stored(wanted.strip("@<>").rstrip("/"))
-        return self._users.names_of(name)
-
     def _keys(self, entry: Quarantined) -> list[str]:
-        envelope = entry.envelope
+        envelope, found_under = entry.envelope, self._users.found_under
         author = parse_mailbox(entry.author.encode(errors="replace"))[1]
         recipients = {*envelope.recipients, *envelope.addressees}
-        keys = {f"to {name}" for it in recipients for name in self._names_of(it)}
-        keys |= {f"from {name}" for it in (envelope.sender, author) for name in self._names_of(it)}
+        keys = {f"to {name}" for it in recipients for name in found_under(it)}
+        keys |= {f"from {name}" for it in (envelope.sender, author) for name in found_under(it)}
         # Mail that was taken from a maildir has no envelope sender, but is no bounce.
         if not (envelope.sender or envelope.maildir):
             keys.add(f"from {BOUNCES}")
         return sorted(keys - {"to ", "from "})
-
-    def _names_of(self, name: str) -> set[str]:
-        stored = as_stored(name)
-        if is_maildir(stored):
-            return (
-                {stored, *self._names_of(user)}
-                if (user := self._users.of_maildir(name)) != stored
-                else {stored}
-            )
-        return {stored, self._users.without_extension(stored), stored.rpartition("@")[2]}
 
 
 def _places(values: list[str]) -> str:

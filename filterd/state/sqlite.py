@@ -22,6 +22,8 @@ _ERRORS = {
 
 
 class SqliteDatabase(Database):
+    dialect = "sqlite"
+
     def __init__(self, path: Path, schema: Schema, mode: Mode, wait_seconds: float) -> None:
         self.path, self.name, self._schema = path, str(path), schema
         self._lock = threading.RLock()
@@ -97,7 +99,7 @@ class SqliteDatabase(Database):
             self.run(f"PRAGMA {pragma}")
         if not is_set_up:
             with self.transaction():
-                for statement in () if self.is_set_up else self._schema.statements:
+                for statement in () if self.is_set_up else self._schema.statements_for("sqlite"):
                     self.run(statement)
                 self.run(f"PRAGMA user_version = {self._schema.format}")
 

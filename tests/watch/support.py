@@ -3,10 +3,13 @@
 import asyncio
 import itertools
 import os
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import patch
+
+import pytest
 
 from filterd.classifier import Classifier
 from filterd.config import Config, Watch
@@ -16,9 +19,10 @@ from filterd.frontends.watch.context import Options
 from filterd.mailboxes.maildir_names import FileName
 from filterd.pipeline import Pipeline
 from filterd.policy import GTUBE
-from filterd.release import release
+from filterd.release import release_all
 from filterd.state.learned import Learned
 from tests.support.mail import HAM_TEXT, message
+from tests.support.processes import wait_until
 
 NOBODY = 65534
 
@@ -106,7 +110,7 @@ class Site:
         """The outcome for each message that was judged."""
         patterns = tuple(map(str, maildirs or [self.inbox]))
         daemon = Daemon(lambda: Config(state_dir=self.state, watch=Watch(patterns, **watch)))
-        daemon.pipeline, outcomes = Pipeline(self.classifier), []
+        daemon.pipeline, outcomes = Pipeline(self.classifier, is_dry_run=dry_run), []
 
         async def run():
             finished = asyncio.Event()
@@ -117,16 +121,23 @@ class Site:
             await watcher.stop()
             self.problems = watcher.problems.reported
 
-        with patch("filterd.frontends.watch.batch.record", outcomes.append):
+        with patch("filterd.pipeline.announce", outcomes.append):
             asyncio.run(run())
-        daemon.pipeline.pool.close()
+        daemon.pipeline.close()
+        wait_until(lambda: all(it.name != "history" for it in threading.enumerate()))
         return sorted(outcome.result for outcome in outcomes)
 
     def release(self, name):
         pipeline = Pipeline(self.classifier)
-        try:
-            return asyncio.run(
-                release(pipeline.quarantine, pipeline.config, name, pipeline=pipeline)
+        entries = list(pipeline.quarantine.entries([name], pytest.fail))
+
+        async def releasing():
+            releases = release_all(
+                pipeline.quarantine, pipeline.config, entries, "a test", learning=pipeline.learning
             )
+            return [result async for _, result in releases]
+
+        try:
+            return asyncio.run(releasing())[0]
         finally:
             pipeline.pool.close()

@@ -167,7 +167,7 @@ def test_quarantine_and_release(site):
     site.release(held.id)
     with quarantine_in(site.state) as quarantine:
         quarantine.write(held, junk())  # as after a crash just before it was deleted
-    assert site.release(held.id) == ([str(site.inbox)], {}, None)
+    assert site.release(held.id)[:2] == ([str(site.inbox)], [])
     assert site.run(action="quarantine", existing=True) == []
     assert contents(site.inbox) == [junk()]
     assert traits(files(site.inbox)[0]) == before
@@ -178,8 +178,17 @@ def test_release_to_a_maildir_that_is_gone_fails(site):
     deliver(site.inbox, junk())
     site.run(action="quarantine")
     site.inbox.rename(site.inbox.with_name("elsewhere"))
-    with pytest.raises(FilterdError, match="no longer a maildir"):
-        site.release(held_messages(site)[0].id)
+    (failure,) = site.release(held_messages(site)[0].id).failures
+    assert "no longer a maildir" in failure
+    assert held_messages(site)
+
+
+def test_mail_for_the_postmaster_is_moved_and_never_quarantined(site):
+    trace = (
+        b"Received: from a (a [192.0.2.1]) by mx with ESMTP id 1 for <postmaster@example.test>;\n"
+    )
+    deliver(site.inbox, trace + junk())
+    assert site.run(action="quarantine") == ["moved"]
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,15 @@ client never loses mail. The only reply that takes a message away comes after it
 import asyncio
 from dataclasses import dataclass, field
 
-from filterd.decision import Decision
+from filterd.decision import Decision, Splitting
 from filterd.errors import FilterdError
 from filterd.frontends.milter import wire
 from filterd.frontends.milter.content import Content
 from filterd.frontends.milter.wire import Command, Dialect
 from filterd.frontends.stream_server import Client, ProtocolError, StreamServer
 from filterd.runtime.admission import MessageBuffer
-from filterd.runtime.outcome import Outcome, record
-from filterd.submission import Envelope, Origin, Submission
+from filterd.runtime.outcome import Outcome
+from filterd.submission import Envelope, Origin, Submission, split_path
 
 # The mail server says nothing while its own client thinks or uploads. Hanging up on it then would
 # fail every attempt of a slow sender.
@@ -181,16 +181,27 @@ class _Session:
             is_in_transit=True,
         )
         if buffer.refusal == "busy":
-            decision = Decision("defer", config.required_points, error=FilterdError(buffer.refusal))
+            error = FilterdError(buffer.refusal)
+            decisions = [Decision("defer", config.required_points, error=error)]
         elif buffer.refusal:  # it is still whole at the mail server, and only goes unscored
-            decision = pipeline.unscanned(submission, FilterdError(buffer.refusal))
+            decisions = [pipeline.unscanned(submission, FilterdError(buffer.refusal))]
         else:
-            decision = await pipeline.decide(submission, envelope, may_reject=True)
-        result, reply = _ENDINGS[decision.action]
-        if decision.action == "deliver":
-            reply = b"".join(content.edits(decision, self._dialect)) + reply
-        record(Outcome(self._server.name, submission, decision, result))
-        return reply
+            how: Splitting = (
+                "by quarantining" if self._dialect.can_delete_recipients else "not at all"
+            )
+            decisions = await pipeline.decide_apart(submission, envelope, True, how)
+        for decision in decisions:
+            result, _ = _ENDINGS[decision.action]
+            pipeline.record(Outcome(self._server.name, submission, decision, result))
+        *held, last = sorted(decisions, key=lambda it: it.action == "deliver")
+        edits = [
+            wire.delete_recipient(split_path(to, 0)[0])
+            for decision in held
+            for to in envelope.only_for(decision.recipients).rcpt_to
+        ]
+        if last.action == "deliver":
+            edits += content.edits(last, self._dialect)
+        return b"".join(edits) + _ENDINGS[last.action][1]
 
 
 def _text(value: bytes) -> str | None:

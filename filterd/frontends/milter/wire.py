@@ -19,6 +19,7 @@ _NUMBER = struct.Struct("!I")
 _OPTIONS = struct.Struct("!III")
 _OLDEST_VERSION, _NEWEST_VERSION = 2, 6
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
+_DELETE_RECIPIENTS = 0x08
 
 
 class Command(Enum):
@@ -61,6 +62,10 @@ CONTINUE, DISCARD = packet(b"c"), packet(b"d")
 
 def smtp_reply(line: str) -> bytes:
     return packet(b"y", line.encode() + b"\0")
+
+
+def delete_recipient(path: str) -> bytes:
+    return packet(b"-", path.encode(errors="surrogateescape") + b"\0")
 
 
 def strings(payload: bytes) -> list[bytes]:
@@ -122,6 +127,7 @@ class Dialect:
 
     version: int
     options: int
+    can_delete_recipients: bool = False
 
     @classmethod
     def choose(cls, offer: bytes) -> Self:
@@ -132,11 +138,14 @@ class Dialect:
             raise ProtocolError(f"protocol version {version} is too old")
         if ~actions & _ADD_AND_CHANGE_HEADERS:
             raise ProtocolError("it does not let a milter add and change headers")
-        return cls(min(version, _NEWEST_VERSION), options & _WANTED)
+        return cls(
+            min(version, _NEWEST_VERSION), options & _WANTED, bool(actions & _DELETE_RECIPIENTS)
+        )
 
     @property
     def agreement(self) -> bytes:
-        return packet(b"O", _OPTIONS.pack(self.version, _ADD_AND_CHANGE_HEADERS, self.options))
+        actions = _ADD_AND_CHANGE_HEADERS | _DELETE_RECIPIENTS * self.can_delete_recipients
+        return packet(b"O", _OPTIONS.pack(self.version, actions, self.options))
 
     def awaits_reply(self, command: Command) -> bool:
         return not (self.options & _NO_REPLY_TO.get(command, 0) or command in _NEVER_ANSWERED)

@@ -5,13 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
-from filterd.assessment import Assessment
 from filterd.classifier import Classifier
 from filterd.errors import FilterdError, WorkerError, cause_of
 from filterd.frontends.scan.units import Keep, Scanned, T, Unit, batches, kept, read_unit, work
 from filterd.runtime.pool import AFTER_A_BATCH, BATCH_MESSAGES, Job, Pool
 from filterd.submission import Submission
-from filterd.verdict import Verdict
 
 
 class Runner(Protocol):
@@ -70,12 +68,12 @@ class LocalRunner:
 class OnlineRunner(LocalRunner):
     """Verifies each sender first. Its job must give assessments."""
 
-    def __init__(self, classifier: Classifier, user: str | None = None) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         from filterd.runtime.online import Online
 
         super().__init__(classifier)
         self.window = 0  # one batch at a time is as much as a resolver should be asked at once
-        self._classifier, self._user = classifier, user
+        self._config = classifier.config
         self._online = Online(classifier.config, self._pool)
 
     def close(self) -> None:
@@ -86,9 +84,6 @@ class OnlineRunner(LocalRunner):
         return await self._scan_singly(job, keep, unit)
 
     async def _run(self, job: Job[Classifier, Any], submission: Submission) -> Any:
-        async def score(known: Submission) -> Verdict:
-            return self._classifier.conclude([await self._pool.run(job, known)], self._user)[0]
-
-        if submission.is_outgoing(self._classifier.config):
-            return Assessment(await score(submission))
-        return Assessment((await self._online.judge(submission, score)).verdict)
+        if submission.is_outgoing(self._config):
+            return await self._pool.run(job, submission)
+        return (await self._online.judge(submission, partial(self._pool.run, job))).assessment

@@ -22,7 +22,7 @@ def classify_all(
     user: str | None = None,
 ) -> Iterator[tuple[StoredMessage, Verdict]]:
     """`advance` is told of the bytes that are done."""
-    classifier.learned.recall.refresh()
+    classifier.refresh()
     for results in _by_unit(classifier.assessing, classifier, sources, keep, advance, runner):
         verdicts = classifier.conclude([assessment for _, assessment in results], user)
         yield from zip((message for message, _ in results), verdicts, strict=True)

@@ -9,7 +9,7 @@ from filterd.errors import QuarantineError
 from filterd.frontends.smtp.next_hop import NextHopError
 from filterd.frontends.smtp.transaction import Transaction
 from filterd.pipeline import Pipeline
-from filterd.runtime.outcome import Outcome, record
+from filterd.runtime.outcome import Outcome
 from filterd.submission import Envelope, Origin, Submission
 
 NEXT_HOP_FAILED = b"451 4.4.1 The next server is not available; try again later"
@@ -39,11 +39,22 @@ async def deliver(pipeline: Pipeline, transaction: Transaction, raw: bytes) -> b
         relays=config.trusted_relays,
         is_in_transit=True,
     )
-    decision = await pipeline.decide(submission, envelope, config.proxy.before_queue)
-    result, reply, details = await _carry_out(decision, transaction, raw)
+    may_reject = config.proxy.before_queue
+    decisions = await pipeline.decide_apart(submission, envelope, may_reject, "into copies")
+    accepted = list(zip(envelope.addressees, transaction.accepted, strict=True))
+    result, reply = "", b""
+    # If a later copy fails, the sender repeats the earlier ones. Those had better be the spam.
+    for decision in sorted(decisions, key=lambda it: (it.action == "deliver", not it.is_spam)):
+        details: dict[str, object] = {}
+        if not reply or reply.startswith(b"2"):
+            if (wanted := set(decision.recipients)) and decision.action == "deliver":
+                await transaction.start_over([text for to, text in accepted if to in wanted])
+            result, reply, details = await _carry_out(decision, transaction, raw)
+        details["ms"] = round(1000 * (time.monotonic() - started))
+        is_relayed = "detail" in details and reply != NEXT_HOP_FAILED
+        answer = " ".join(reply.decode(errors="replace").split()) if is_relayed else None
+        pipeline.record(Outcome("proxy", submission, decision, result, details, answer))
     await transaction.reset()
-    details["ms"] = round(1000 * (time.monotonic() - started))
-    record(Outcome("proxy", submission, decision, result, details))
     return reply
 
 

@@ -33,7 +33,7 @@ class ProxyServer:
         check_listener("proxy", proxy)
         if _leads_to(proxy.relay, proxy.listen):
             raise ConfigError(f"proxy.relay is {proxy.relay}, which is the proxy itself")
-        if config.actions.reject_points is not None and not proxy.before_queue:
+        if config.all_values_of("reject_points") and not proxy.before_queue:
             raise ConfigError(
                 "actions.reject_points needs proxy.before_queue: after the queue, refusing spam "
                 "sends a bounce to whoever's address it forged"

@@ -17,7 +17,7 @@ from filterd.frontends.smtp.delivery import NEXT_HOP_FAILED, deliver, origin_of
 from filterd.frontends.smtp.next_hop import HOST_NAME, NextHopError, Reply
 from filterd.frontends.smtp.transaction import Transaction
 from filterd.runtime.admission import MessageBuffer
-from filterd.runtime.outcome import record_refusal
+from filterd.runtime.outcome import refusal
 from filterd.submission import split_path
 
 if TYPE_CHECKING:
@@ -157,9 +157,8 @@ class Session(ClientConnection):
         buffer = self._buffer
         await self._receive(buffer)
         if buffer.refusal:
-            record_refusal(
-                "proxy", origin_of(transaction.forwarded, transaction.envelope), buffer.refusal
-            )
+            origin = origin_of(transaction.forwarded, transaction.envelope)
+            self._daemon.pipeline.record(refusal("proxy", origin, buffer.refusal))
             await self._reset()
             return await self._answer(_TOO_LARGE if buffer.refusal == "too large" else _NO_ROOM)
         self._transaction, self._forwarded, self.is_our_turn = None, {}, True

@@ -79,6 +79,11 @@ class Transaction:
         self._give_back()
         return reply
 
+    async def start_over(self, accepted: list[str]) -> None:
+        """For a copy that goes to only some of the recipients."""
+        await self.reset()
+        self.accepted, self._is_parked = accepted, True
+
     async def reset(self) -> None:
         """End it with nothing delivered."""
         self._sender_deadline.cancel()

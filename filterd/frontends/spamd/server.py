@@ -11,7 +11,7 @@ from filterd.frontends.spamd import replies
 from filterd.frontends.spamd.request import Request
 from filterd.frontends.stream_server import CHUNK_BYTES, Client, ProtocolError, StreamServer
 from filterd.runtime.admission import MessageBuffer
-from filterd.runtime.outcome import Outcome, record, record_refusal
+from filterd.runtime.outcome import Outcome, refusal
 from filterd.submission import Origin, Submission
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,9 @@ class SpamdServer(StreamServer):
         except ProtocolError as error:
             log.warning("%s refused %s: %s", self.name, client, error)
             await client.send(replies.failure(os.EX_PROTOCOL, str(error)))
-        except _RefusedError as refusal:
-            record_refusal(self.name, Origin(), refusal.cause, peer=client)
-            await client.send(replies.failure(refusal.code, refusal.cause))
+        except _RefusedError as error:
+            self.daemon.pipeline.record(refusal(self.name, Origin(), error.cause, peer=client))
+            await client.send(replies.failure(error.code, error.cause))
         client.is_working = False
         if not self.is_stopping:
             await client.discard_input(_LINGER_SECONDS)
@@ -79,7 +79,7 @@ class SpamdServer(StreamServer):
         decision = await self.daemon.pipeline.decide(submission)
         result = "deferred" if decision.action == "defer" else "answered"
         details = {"command": request.method, "peer": client}
-        record(Outcome(self.name, submission, decision, result, details))
+        self.daemon.pipeline.record(Outcome(self.name, submission, decision, result, details))
         if decision.action == "defer":
             return [replies.failure(os.EX_TEMPFAIL, "scoring failed, try again later")]
         return replies.to_scan(request, submission.raw, decision)

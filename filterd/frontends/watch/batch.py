@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from filterd.decision import Decision
 from filterd.errors import FilterdError, WorkerError
@@ -16,7 +17,7 @@ from filterd.frontends.watch.survey import Survey
 from filterd.learning.lessons import Label
 from filterd.mailboxes.maildir import Entry, Maildir
 from filterd.runtime import metrics
-from filterd.runtime.outcome import Outcome, record
+from filterd.runtime.outcome import Outcome
 from filterd.state.fingerprints import BYTES_NEEDED, Fingerprint
 from filterd.state.ledger import Records, State
 from filterd.submission import Submission
@@ -122,6 +123,7 @@ class Batch:
         if self._context.is_learning:
             self._context.note_owner(readable)
         decisions, kept = iter(self._context.decide(readable)), []
+        pipeline = self._context.daemon.pipeline
         unreadable = Decision("deliver", self._config.required_points)
         for arrival, submission in zip(arrivals, submissions, strict=True):
             decision = next(decisions) if arrival.content.is_readable else unreadable
@@ -132,10 +134,12 @@ class Batch:
                     )
                 verdict, result = decision.verdict, "kept"
                 if verdict and (decision.is_spam or arrival.is_unfinished):
-                    result = self._dispose(arrival, submission, verdict)
+                    result, name = self._dispose(arrival, submission, verdict, decision)
+                    decision = replace(decision, quarantine_id=name)
                 if result not in _RESULTS.values():
                     kept.append(arrival)
-                record(Outcome("watch", submission, decision, result, {"file": arrival.entry.name}))
+                details = {"file": arrival.entry.name}
+                pipeline.record(Outcome("watch", submission, decision, result, details))
         with self._records.transaction():
             for arrival in kept:
                 size = str(arrival.content.status.st_size)
@@ -146,24 +150,29 @@ class Batch:
             arrival.content.raw, maildir=self._root, relays=self._config.trusted_relays
         )
 
-    def _dispose(self, arrival: Arrival, submission: Submission, verdict: Verdict) -> str:
-        action = self._config.watch.action
+    def _dispose(
+        self, arrival: Arrival, submission: Submission, verdict: Verdict, decision: Decision
+    ) -> tuple[str, str | None]:
+        """What was done, and its ID in the quarantine."""
+        action, name = self._config.watch.action, None
+        if action == "quarantine" and not decision.may_quarantine:
+            action = "move"
         if self._context.options.dry_run:
-            return f"would-{action}"
+            return f"would-{action}", None
         try:
             if action == "move":
                 self._disposal.move(arrival)
             elif action == "tag":
                 self._disposal.tag(arrival, verdict)
             else:
-                self._disposal.quarantine(
+                name = self._disposal.quarantine(
                     arrival, submission, verdict, self._context.daemon.pipeline
                 )
         except OSError as error:
             if not isinstance(error, FileNotFoundError):
                 self.failure = error
             raise
-        return _RESULTS[action]
+        return _RESULTS[action], name
 
     @contextmanager
     def _handling(self, entry: Entry) -> Iterator[None]:

@@ -69,7 +69,8 @@ class Disposal:
 
     def quarantine(
         self, arrival: Arrival, submission: Submission, verdict: Verdict, pipeline: Pipeline
-    ) -> None:
+    ) -> str:
+        """Gives its ID there."""
         entry, (raw, status, _) = arrival.entry, arrival.content
         self._check_replaceable(arrival)
         root, inbox = self._maildir.location
@@ -84,6 +85,7 @@ class Disposal:
         pipeline.quarantine.write(stored, raw)
         self._remove(arrival)
         self._records.expect(entry.folder, arrival.fingerprint, State.QUARANTINED, note)
+        return stored.id
 
     @cached_property
     def _junk(self) -> str:

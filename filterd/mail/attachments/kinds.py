@@ -38,6 +38,17 @@ class Kind(StrEnum):
     OTHER = "file"
 
 
+MEDIA_TYPES: dict[str, str] = {
+    Kind.PDF: "application/pdf",
+    Kind.ZIP: "application/zip",
+    Kind.TNEF: "application/ms-tnef",
+    Kind.RTF: "application/rtf",
+    Kind.HTML: "text/html",
+    Kind.SVG: "image/svg+xml",
+    Kind.CALENDAR: "text/calendar",
+}
+
+
 def signed_kind(opening: bytes) -> Kind | None:
     """The kind of a file that opens with its format's signature."""
     if signature := _SIGNATURE.match(opening):

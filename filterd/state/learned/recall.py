@@ -12,23 +12,26 @@ from filterd.errors import DamagedError, DatabaseBusyError, FilterdError, cause_
 from filterd.learning.lessons import Likeness
 from filterd.learning.model import LocalModel, Opinion
 from filterd.state.database import Database
+from filterd.state.freshness import Freshness
 from filterd.state.learned import contacts
 from filterd.state.learned.models import Models
 from filterd.state.link import Link
 from filterd.submission import Submission
-from filterd.users import SITE, Users, is_maildir
+from filterd.users import SITE, Addressee, Users, is_maildir
 from filterd.verdict import Reason
 
 log = logging.getLogger(__name__)
 
 _USERS_BYTES = 12 << 20
-_FRESH_SECONDS = 0.5
 _SECONDS_BETWEEN_COMPLAINTS = 600
 
 
 class Question(NamedTuple):
     likeness: Likeness
-    users: Sequence[str]  # whom this copy is for, if that is known
+    users: Sequence[str | None]  # whom it is for
+
+
+Findings = list[list[Reason]]  # for each of a question's users
 
 
 class _Known(NamedTuple):
@@ -43,13 +46,13 @@ class Recall:
         """`link` is to what is stored. `prepared` gives the one to read by, and may block."""
         self.is_unreadable = False
         self.link, self._prepared, self._users = link, prepared, Users(config)
-        self._is_shared, self._models = bool(config.database), Models(_USERS_BYTES)
+        self._freshness = Freshness(link.path, bool(config.database))
+        self._models = Models(_USERS_BYTES)
         self._revisions: dict[str, int] = {}
         self._maildirs: dict[str, str] = {}
         self._has_contacts = False
         self._summary: object = None
-        self._stamp: object = None
-        self._refreshed = self._complained = -math.inf
+        self._complained = -math.inf
 
     @property
     def has_any(self) -> bool:
@@ -58,35 +61,34 @@ class Recall:
     @property
     def is_due(self) -> bool:
         """Whether `refresh` may find something new."""
-        if self._is_shared or self.is_unreadable:
-            return time.monotonic() - self._refreshed > _FRESH_SECONDS
-        return self._file_stamp() != self._stamp
+        return self._freshness.is_due(self.is_unreadable)
 
     def expect_change(self) -> None:
-        self._refreshed, self._stamp = -math.inf, None
+        self._freshness.expect_change()
 
     def refresh(self) -> None:
-        if not self.is_due:
-            return
-        stamp = self._file_stamp()
-        with self._contained():
-            self.link = self._prepared()
-            with self.link.reading() as database:
-                self._read_owners(database)
-            self._stamp, self.is_unreadable = stamp, False
-        self._refreshed = time.monotonic()
+        if self.is_due:
+            with self._contained(), self._freshness.reading():
+                self.link = self._prepared()
+                with self.link.reading() as database:
+                    self._read_owners(database)
+                self.is_unreadable = False
+
+    def addressees_of(self, submission: Submission) -> list[Addressee]:
+        """At least one, who may not be known."""
+        if submission.user:
+            return [Addressee(submission.user, self.user_named(submission.user))]
+        recipients = dict.fromkeys(submission.origin.recipients)
+        if not submission.maildir:
+            return [Addressee(it, self._users.of_address(it)) for it in recipients] or [Addressee()]
+        name = self.user_named(submission.maildir)
+        if is_maildir(name) and name not in self._revisions:
+            name = self._users.owner_among(submission.maildir, recipients) or name
+        return [Addressee(next(iter(recipients)) if len(recipients) == 1 else None, name)]
 
     def users_of(self, submission: Submission) -> list[str]:
         """Whose lessons apply."""
-        if submission.user:
-            return [self.user_named(submission.user)]
-        recipients = submission.origin.recipients
-        if not submission.maildir:
-            return list(dict.fromkeys(map(self._users.of_address, recipients)))
-        name = self.user_named(submission.maildir)
-        if is_maildir(name) and name not in self._revisions:
-            return [self._users.owner_among(submission.maildir, recipients) or name]
-        return [name]
+        return list(dict.fromkeys(it.user for it in self.addressees_of(submission) if it.user))
 
     def is_unbound(self, submission: Submission) -> bool:
         """Whether it shows whose maildir it is in, which so far has lessons under its path."""
@@ -100,7 +102,7 @@ class Recall:
         user = self._users.of(name)
         return self._users.of(self._maildirs[user]) if user in self._maildirs else user
 
-    def findings(self, questions: Sequence[Question]) -> list[list[Reason]]:
+    def findings(self, questions: Sequence[Question]) -> list[Findings]:
         known = self._in_memory(questions)
         with self._contained():
             if not self.is_unreadable and self.needs_database(questions):
@@ -109,7 +111,7 @@ class Recall:
                         self._fetch(database, questions, known)
         return [_findings(question, known) for question in questions]
 
-    def findings_from_memory(self, question: Question) -> list[Reason]:
+    def findings_from_memory(self, question: Question) -> Findings:
         return _findings(question, self._in_memory([question]))
 
     def needs_database(self, questions: Sequence[Question]) -> bool:
@@ -118,7 +120,8 @@ class Recall:
         return not all(self._models.cached(*it) for it in self._owners_in(questions).items())
 
     def _owners_in(self, questions: Sequence[Question]) -> dict[str, int]:
-        named, revisions = (user for it in questions for user in it.users), self._revisions
+        named = (user for question in questions for user in question.users if user)
+        revisions = self._revisions
         return {owner: revisions[owner] for owner in (SITE, *named) if owner in revisions}
 
     def _in_memory(self, questions: Sequence[Question]) -> _Known:
@@ -157,15 +160,6 @@ class Recall:
         if SITE in self._revisions:
             self._load(database, SITE)
 
-    def _file_stamp(self) -> object:
-        try:
-            status = self.link.path.stat()
-        except OSError as error:
-            return error.errno
-        # A file can change twice within one tick of its timestamp.
-        is_settled = abs(time.time() - status.st_mtime) > 0.02
-        return (status.st_ino, status.st_mtime_ns, status.st_size) if is_settled else object()
-
     @contextmanager
     def _contained(self) -> Iterator[None]:
         try:
@@ -186,8 +180,7 @@ class Recall:
             log.error("%s; filtering goes on %s%s", cause_of(error), effect, whose)
 
 
-def _findings(question: Question, known: _Known) -> list[Reason]:
-    """For whichever of its users it is least like spam."""
+def _findings(question: Question, known: _Known) -> Findings:
     likeness = question.likeness
     sightings = [it for key in likeness.contact_keys for it in known.contacts.get(key, ())]
 
@@ -213,5 +206,4 @@ def _findings(question: Question, known: _Known) -> list[Reason]:
         return found
 
     site = opinion_of(SITE)
-    each = [findings_for(user) for user in question.users] or [findings_for(None)]
-    return min(each, key=lambda found: sum(reason.points for reason in found))
+    return list(map(findings_for, question.users))

@@ -26,7 +26,7 @@ function column(bar, top) {
 
 // A bar is {counts, tick, marker, description, onPick}. The pointer or the arrow keys choose one to
 // read. A click or Enter calls its onPick, if it has one.
-function drawChart(place, title, bars) {
+function drawChart(place, title, bars, names = BANDS) {
   const tallest = Math.max(1, ...bars.map((bar) => sum(bar.counts)));
   const step = gridStep(tallest);
   const top = step * Math.ceil(tallest / step);
@@ -35,7 +35,7 @@ function drawChart(place, title, bars) {
   const columns = bars.map((bar) => column(bar, top));
   plot.append(...columns);
 
-  const legend = BANDS.map((band) => element("span", `key ${band}`, band));
+  const legend = BANDS.map((band, index) => element("span", `key ${band}`, names[index]));
   const readout = element("p", "readout", ...legend);
   readout.setAttribute("aria-live", "polite");
   let chosen = -1;

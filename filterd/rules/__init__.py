@@ -1,0 +1,1 @@
+"""The operator's rules as the config spells them, and what makes one wrong. `policy` runs them."""
