@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from filterd.classifier import Classifier
 from filterd.config import Config
+from tests.support.browser import Browser
 from tests.support.offline import is_offline
 from tests.support.postgresql import Postgresql
 
@@ -61,6 +63,12 @@ def postgresql():
     for folder in _open_folder():
         with Postgresql(folder) as server:
             yield server
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    with closing(Browser(tmp_path_factory.mktemp("profile"))) as browser:
+        yield browser
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

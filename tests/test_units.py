@@ -40,3 +40,15 @@ def test_filterd_starts_before_the_unit_that_runs_the_server(tmp_path, server):
     assert running
     for unit in running:
         assert f"After: {UNIT.name}" in unit
+
+
+def test_the_timer_and_its_service_are_valid_and_run_commands_that_exist(tmp_path):
+    for unit in UNIT.parent.glob("filterd-digest.*"):
+        (tmp_path / unit.name).write_text(re.sub(r"(?<=ExecStart=)\S+", FILTERD, unit.read_text()))
+    verify = [program("systemd-analyze"), "verify", "--man=no", *tmp_path.iterdir()]
+    done = subprocess.run(verify, capture_output=True, text=True, check=True)
+    assert "filterd-digest" not in done.stderr
+    commands = re.findall(r"ExecStart=(.*)", (tmp_path / "filterd-digest.service").read_text())
+    assert [it.split()[2] for it in commands] == ["expire", "digest"]
+    for command in commands:
+        subprocess.run([*command.split()[:3], "--help"], check=True, capture_output=True)

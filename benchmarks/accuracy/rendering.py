@@ -14,7 +14,7 @@ from benchmarks.accuracy.trial import Trial
 from benchmarks.tables import Target, at_least, print_heading, print_table
 from filterd.mail import html, limits, mime
 from filterd.mail.folding import fold
-from tests.report.browser import Browser
+from tests.support.browser import Browser
 
 _PAGES_SAMPLED = 300
 _AGREEING = 0.98  # of a page's words

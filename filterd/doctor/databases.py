@@ -1,13 +1,15 @@
-"""The databases: what was learned, and the watcher's ledger."""
+"""The databases: what was learned, the watcher's ledger, and those of the console."""
 
 import os
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from filterd import digest
 from filterd.config import Config
 from filterd.doctor.findings import Finding, Level, counted, user_name
 from filterd.errors import DatabaseError, FilterdError, cause_of
+from filterd.state import access, history, sender_lists
 from filterd.state.learned import format_1
 from filterd.state.learned.models import Models
 from filterd.state.learned.tables import SCHEMA
@@ -17,6 +19,12 @@ from filterd.users import SITE
 
 _WAIT_SECONDS = 60
 _RESTORE = "Restore it from a backup, or move it away and learn again."
+_LOST_WITH = (
+    (sender_lists.SCHEMA, "the console's allow and block lists"),
+    (access.SCHEMA, "the console's password and every user's link"),
+    (history.SCHEMA, "the history"),
+    (digest.SCHEMA, "the note of who has had which digest"),
+)
 
 
 def check_learned(config: Config) -> Iterator[Finding]:
@@ -68,3 +76,16 @@ def check_ledger(folder: Path) -> Iterator[Finding]:
                 "mail it has judged."
             )
             yield Finding(Level.FAULT, "state", str(error), advice)
+
+
+def check_others(config: Config) -> Iterator[Finding]:
+    """In PostgreSQL they stand or fall with what was learned."""
+    for schema, content in () if config.database else _LOST_WITH:
+        with closing(Link(config, schema, _WAIT_SECONDS)) as link:
+            try:
+                with link.reading() as database:
+                    if database and schema is not history.SCHEMA:  # which may be gigabytes
+                        check_integrity(link.path.absolute())
+            except (FilterdError, OSError) as error:
+                advice = f"If it is damaged, move it away, which loses {content}."
+                yield Finding(Level.FAULT, schema.name, cause_of(error), advice)

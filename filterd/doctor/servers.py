@@ -34,6 +34,16 @@ def check_listeners(config: Config) -> Iterator[Finding]:
             yield Finding(Level.FAULT, name, text, "Give each an address of its own.")
         else:
             yield _listener(name, listener, config)
+    yield from _console(config)
+
+
+def _console(config: Config) -> Iterator[Finding]:
+    if config.web.url and not config.own_domains:
+        text = "no user can be sent a digest or a link"
+        yield Finding(Level.WARNING, "web", text, "Name your users' domains in own_domains.")
+    if config.web.url and config.web.url.origin.startswith("http:"):
+        text = "passwords and users' links cross the network in the clear"
+        yield Finding(Level.WARNING, "web", text, "Put a TLS proxy in front, and change web.url.")
 
 
 def _listener(name: str, listener: Listener, config: Config) -> Finding:

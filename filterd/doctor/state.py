@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from filterd.config import Config
-from filterd.doctor.databases import check_learned, check_ledger
+from filterd.doctor.databases import check_learned, check_ledger, check_others
 from filterd.doctor.findings import Finding, Level, counted, fault_if, user_name
 from filterd.errors import FilterdError, cause_of
 from filterd.state.learned.tables import SCHEMA
@@ -44,6 +44,7 @@ def check_state(config: Config) -> Iterator[Finding]:
         if nearest == folder:
             yield from _permissions(folder, config)
             yield from check_ledger(folder)
+            yield from check_others(config)
         if nearest == folder or config.database:
             yield from check_learned(config)
             with closing(Quarantine(config)) as quarantine:

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 _IN_SLASHES = re.compile(r"/.+/[imsx]+|/\W.*/|/.*[|\\].*/")
 _LINE_END = re.compile(r"(?<!\\)(?:\\\\)*\\[nrt]")
+_LITERAL = re.compile(r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]")
+_ANCHOR_WITHIN = re.compile(r"\$[\w ](?![*?{])|[\w ]\^")
 _BYTES_FOR_ONE, _BYTES_FOR_ALL = 1 << 20, 64 << 20
 
 
@@ -28,6 +30,8 @@ class Pattern:
             cause = error.args[0]
             cause = cause.decode(errors="replace") if isinstance(cause, bytes) else cause
             raise ValueError(f"{text!r} is not a pattern that RE2 can run: {cause}") from None
+        if _ANCHOR_WITHIN.search(_LITERAL.sub(".", text)):
+            raise ValueError(f"{text!r} has text beyond its ^ or $: for the sign, write \\^ or \\$")
         if _matches_nothing(compiled):
             raise ValueError(f"{text!r} can never match")
         return cls(text)
@@ -62,7 +66,7 @@ def _options(most_bytes: int) -> Any:
 
 
 def _matches_nothing(compiled: Any) -> bool:
-    """As far as RE2 can tell, which is where an anchor or an empty class rules all out."""
+    """As far as RE2 can tell, which is where an empty class rules all out."""
     import re2
 
     if compiled.search(b""):

@@ -125,3 +125,9 @@ def test_the_watchers_ledger_is_checked_in_use_and_at_rest(tmp_path):
     assert set(tmp_path.rglob("*")) == files
     ledger.path.write_bytes(b"not a database" * 100)
     assert troubles(tmp_path) == [(Level.FAULT, "state")]
+
+
+@pytest.mark.parametrize("name", ["lists", "console", "history", "digests"])
+def test_a_damaged_database_of_the_console(tmp_path, name):
+    (tmp_path / f"{name}.sqlite").write_bytes(b"no database" * 100)
+    assert troubles(tmp_path) == [(Level.FAULT, name)]

@@ -1,14 +1,4 @@
-from contextlib import closing
-
 import pytest
-
-from tests.report.browser import Browser
-
-
-@pytest.fixture(scope="package")
-def chromium(tmp_path_factory):
-    with closing(Browser(tmp_path_factory.mktemp("profile"))) as browser:
-        yield browser
 
 
 @pytest.fixture

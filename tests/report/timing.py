@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filterd.web.report import Report
-from tests.report.browser import Browser
 from tests.report.verdicts import REQUIRED, archive
+from tests.support.browser import Browser
 
 _HOP = (
     b"Received: from a.example.net ([192.0.2.1])\n\tby mx.example.org with ESMTPS id 0123456789\n"

@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 
 from filterd.addresses import ip_address_in
 from filterd.decision import Decision
@@ -42,14 +43,17 @@ async def deliver(pipeline: Pipeline, transaction: Transaction, raw: bytes) -> b
     may_reject = config.proxy.before_queue
     decisions = await pipeline.decide_apart(submission, envelope, may_reject, "into copies")
     accepted = list(zip(envelope.addressees, transaction.accepted, strict=True))
-    result, reply = "", b""
+    result, reply, refused = "", b"", tuple[str, ...]()
     # If a later copy fails, the sender repeats the earlier ones. Those had better be the spam.
     for decision in sorted(decisions, key=lambda it: (it.action == "deliver", not it.is_spam)):
         details: dict[str, object] = {}
-        if not reply or reply.startswith(b"2"):
+        if result != "deferred":
+            # A next hop that refuses the copy for some must not cost the others theirs.
+            decision = replace(decision, recipients=decision.recipients + refused)
             if (wanted := set(decision.recipients)) and decision.action == "deliver":
                 await transaction.start_over([text for to, text in accepted if to in wanted])
             result, reply, details = await _carry_out(decision, transaction, raw)
+            refused = decision.recipients * (result == "refused")
         details["ms"] = round(1000 * (time.monotonic() - started))
         is_relayed = "detail" in details and reply != NEXT_HOP_FAILED
         answer = " ".join(reply.decode(errors="replace").split()) if is_relayed else None

@@ -4,6 +4,7 @@ import json
 import os
 import select
 import subprocess
+from contextlib import contextmanager
 
 from tests.support.lab import program
 
@@ -40,9 +41,16 @@ class Browser:
         assert "error" not in answer, answer
         return answer["result"]
 
-    def open(self, path):
+    def open(self, place):
+        """A file or a URL."""
+        with self.loading():
+            self.call("Page.navigate", url=place if isinstance(place, str) else place.as_uri())
+
+    @contextmanager
+    def loading(self):
+        """Around what leads to a new page."""
         self._events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        yield
         while not self.events("Page.loadEventFired"):
             self._events.append(self._receive())
 
