@@ -5,7 +5,16 @@ from functools import partial
 
 from benchmarks.command import argument_parser, prepare, run_sections
 from benchmarks.processes import CORES
-from benchmarks.speed import learning, proxying, scanning, state, verifying, watching
+from benchmarks.speed import (
+    history,
+    learning,
+    policy,
+    proxying,
+    scanning,
+    state,
+    verifying,
+    watching,
+)
 from benchmarks.speed.timing import Race
 
 SECTIONS = {
@@ -17,6 +26,8 @@ SECTIONS = {
     "scaling": scanning.scaling,
     "learn": learning.learning_time,
     "state": state.when_large,
+    "console": history.pages_when_large,
+    "policy": policy.history_and_rules,
     "spampd": proxying.beside_spampd,
     "proxy": proxying.beside_rspamd,
     "latency": proxying.added_latency,
