@@ -160,6 +160,28 @@ proxy:
   # as long, since giving up on that one can make a duplicate.
   relay_timeout_seconds: 60
 
+lmtp:
+  # Whether `filterd serve` runs it.
+  enabled: false
+  # HOST:PORT, or unix:PATH.
+  listen: 127.0.0.1:10028
+  # The only clients accepted. Needed when listening beyond loopback.
+  client_networks: []
+  # The LMTP server that delivers.
+  relay: unix:/run/dovecot/lmtp
+  # The clients whose XFORWARD is accepted.
+  xforward_networks: [127.0.0.0/8, "::1/128"]
+  # As for the proxy.
+  tls_certificate: null
+  # As for the proxy.
+  tls_key: null
+  # As for the proxy.
+  relay_tls: auto
+  # As for the proxy.
+  relay_ca: null
+  # As for the proxy.
+  relay_timeout_seconds: 60
+
 milter:
   # Whether `filterd serve` runs it.
   enabled: false
@@ -189,6 +211,15 @@ watch:
   learn: true
   # How often to look for new maildirs, and for changes whose events were lost.
   rescan_seconds: 60
+
+imap:
+  # Mailboxes at a provider, each as {host: ..., user: ..., password_file: ...}: see docs/imap.md.
+  # With any, `filterd serve` runs `filterd imap` too.
+  accounts: []
+  # Whether moving mail into and out of Junk is learned from.
+  learn: true
+  # How often to look at Junk, and at the inbox if the server cannot tell of new mail by IDLE.
+  poll_seconds: 15
 
 quarantine:
   # The age at which `filterd quarantine expire` deletes a message. Nothing else ever does.

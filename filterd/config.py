@@ -3,7 +3,7 @@
 import os
 import socket
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,6 +18,7 @@ from filterd.addresses import (
     Network,
     SenderEntry,
     WebAddress,
+    ip_address_in,
 )
 from filterd.dns.lists import DnsList
 from filterd.dns.names import dns_name
@@ -86,16 +87,26 @@ class Listener:
 
 
 @dataclass(frozen=True)
-class Proxy(Listener):
-    listen: Address = Address("127.0.0.1", 10025)
+class Relaying(Listener):
     relay: Address = Address("127.0.0.1", 10026)
-    before_queue: bool = False
     xforward_networks: tuple[Network, ...] = LOOPBACK
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     relay_tls: Literal["auto", "always", "never"] = "auto"
     relay_ca: Path | None = None
     relay_timeout_seconds: _Seconds = 60.0
+
+
+@dataclass(frozen=True)
+class Proxy(Relaying):
+    listen: Address = Address("127.0.0.1", 10025)
+    before_queue: bool = False
+
+
+@dataclass(frozen=True)
+class Lmtp(Relaying):
+    listen: Address = Address("127.0.0.1", 10028)
+    relay: Address = Address("/run/dovecot/lmtp", None)
 
 
 @dataclass(frozen=True)
@@ -120,6 +131,64 @@ class Watch:
     def __post_init__(self) -> None:
         if bad := [pattern for pattern in self.maildirs if not (pattern and is_path(pattern))]:
             raise SchemaError(f"watch.maildirs must hold paths, not {bad[0]!r}")
+
+
+@dataclass(frozen=True)
+class Account:
+    host: str
+    user: str
+    port: Annotated[int, Between(1, 65_535)] | None = None
+    tls: Literal["always", "starttls", "never"] = "always"
+    ca_file: Path | None = None
+    password_file: Path | None = None
+    password_command: str | None = None
+    auth: Literal["password", "oauth2"] = "password"
+    address: Mailbox | None = None
+    junk_folder: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            is_local = self.server.is_local
+        except ValueError:
+            raise SchemaError(f"imap.accounts: {brief(self.host)} is not a host's name") from None
+        if not (self.user and self.user.isprintable()):
+            raise SchemaError(f"imap.accounts: {brief(self.user)} is not a user's name")
+        if self.tls == "never" and not is_local:
+            raise SchemaError(f"imap.accounts: tls: never is for loopback, and not {self.host}")
+        if self.password_file and self.password_command:
+            raise SchemaError("imap.accounts: give password_file or password_command, not both")
+        if self.junk_folder is not None and self.junk_folder.strip("/ ").upper() in ("", "INBOX"):
+            raise SchemaError(f"imap.accounts: junk_folder cannot be {brief(self.junk_folder)}")
+
+    @property
+    def server(self) -> Address:
+        host = f"[{self.host}]" if ":" in self.host and ip_address_in(self.host) else self.host
+        return Address.parse(
+            f"{host.lower()}:{self.port or (993 if self.tls == 'always' else 143)}"
+        )
+
+    @property
+    def name(self) -> str:
+        return f"{self.user}@{self.server}"
+
+    @property
+    def owner(self) -> str:
+        """The user whose lessons, lists and rules apply."""
+        if self.address:
+            return self.address.name
+        return self.user if "@" in self.user else f"{self.user}@{self.host}"
+
+
+@dataclass(frozen=True)
+class Imap:
+    accounts: tuple[Account, ...] = ()
+    learn: bool = True
+    poll_seconds: Annotated[float, Between(0.01, 600)] = 15.0
+
+    def __post_init__(self) -> None:
+        for name, count in Counter(account.name for account in self.accounts).items():
+            if count > 1:
+                raise SchemaError(f"imap.accounts: {name} is given twice")
 
 
 @dataclass(frozen=True)
@@ -194,9 +263,11 @@ class Config:
     actions: Actions = field(default_factory=Actions)
     limits: Limits = field(default_factory=Limits)
     proxy: Proxy = field(default_factory=Proxy)
+    lmtp: Lmtp = field(default_factory=Lmtp)
     milter: Milter = field(default_factory=Milter)
     spamd: Spamd = field(default_factory=Spamd)
     watch: Watch = field(default_factory=Watch)
+    imap: Imap = field(default_factory=Imap)
     quarantine: Quarantine = field(default_factory=Quarantine)
     history: History = field(default_factory=History)
     web: Web = field(default_factory=Web)
@@ -262,6 +333,13 @@ class Config:
         """Of a key under `actions`, for the site and in any rule. Nulls are left out."""
         values = [getattr(self.actions, action), *(it.settings.get(action) for it in self.rules)]
         return [it for it in dict.fromkeys(values) if it is not None]
+
+    def way_past_filter(self, relay: Address | None) -> Relaying:
+        """How a release or a digest is sent."""
+        has_smtp = self.proxy != Proxy() or self.milter.enabled
+        is_lmtp = relay == self.lmtp.relay if relay else self.lmtp != Lmtp() and not has_smtp
+        settings = self.lmtp if is_lmtp else self.proxy
+        return replace(settings, relay=relay or settings.relay)
 
     @cached_property
     def own_authserv_id(self) -> str:

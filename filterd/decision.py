@@ -11,7 +11,7 @@ from filterd.verdict import Verdict, verdict_headers
 
 Action = Literal["deliver", "quarantine", "reject", "defer"]
 # How far a front end can treat the recipients of one message differently.
-Splitting = Literal["not at all", "by quarantining", "into copies"]
+Splitting = Literal["not at all", "by quarantining", "into copies", "for each"]
 
 _SEVERITY = ("deliver", "quarantine", "reject")
 
@@ -104,6 +104,7 @@ _SHARED_BY: dict[Splitting, Callable[[Decision], Hashable]] = {
     "into copies": lambda it: (
         it.action == "deliver" and (it.is_spam, it.is_exempt, it.subject_prefix)
     ),
+    "for each": lambda it: it.action == "deliver" and (*it.headers, it.subject_prefix),
 }
 
 

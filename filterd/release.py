@@ -11,7 +11,7 @@ from filterd.addresses import Address
 from filterd.config import Config
 from filterd.errors import FilterdError, cause_of
 from filterd.frontends.smtp.data import with_crlf
-from filterd.frontends.smtp.next_hop import NextHop, NextHopError
+from filterd.frontends.smtp.next_hop import NextHop, NextHopError, Reply
 from filterd.frontends.smtp.transaction import Transaction
 from filterd.frontends.watch.disposal import ownership_in
 from filterd.mail.splice import spliced
@@ -126,33 +126,36 @@ def send_unfiltered(
         quarantine.note_release(with_crlf(raw))
     except (FilterdError, OSError) as error:
         log.warning("a watcher may take the message for spam: %s", cause_of(error))
-    return asyncio.run(_reinject(envelope, raw, relay or config.proxy.relay, config))
+    return asyncio.run(_reinject(envelope, raw, relay, config))
 
 
 async def _reinject(
-    envelope: Envelope, raw: bytes, relay: Address, config: Config
+    envelope: Envelope, raw: bytes, relay: Address | None, config: Config
 ) -> dict[str, str]:
-    next_hop = NextHop(replace(config.proxy, relay=relay))
-    transaction, refusals = Transaction(next_hop, {}), {}
+    next_hop = NextHop(config.way_past_filter(relay), speaks_either=True)
+    transaction = Transaction(next_hop, {})
+    answers: dict[str, Reply | NextHopError] = {}
     try:
-        reply = await transaction.mail(f"FROM:{envelope.mail_from}")
-        for recipient in envelope.rcpt_to if reply.is_positive else ():
-            if not (answer := await transaction.rcpt(f"TO:{recipient}")).is_positive:
-                refusals[recipient] = str(answer)
-        if transaction.accepted:
+        if not (reply := await transaction.mail(f"FROM:{envelope.mail_from}")).is_positive:
+            return dict.fromkeys(envelope.rcpt_to, str(reply))
+        replies = {to: await transaction.rcpt(f"TO:{to}") for to in dict.fromkeys(envelope.rcpt_to)}
+        answers |= replies
+        if accepted := [to for to, reply in replies.items() if reply.is_positive]:
             # Marked as ham, or the recipient's rules would file it as junk.
             headers = verdict_headers(0, ["RELEASED"], config.required_points)
             own = None if config.dns.enabled is False else config.own_authserv_id
-            reply = await transaction.data(*spliced(with_crlf(raw), headers, None, own))
-        if reply.is_positive:
-            return refusals
-        cause = str(reply)
+            last = await transaction.data(*spliced(with_crlf(raw), headers, None, own))
+            answers |= zip(accepted, last, strict=True)
     except NextHopError as error:
-        cause = f"next hop {next_hop.address}: {error}"
+        answers = dict.fromkeys(envelope.rcpt_to, error)
     finally:
         transaction.abort()
         next_hop.close()
-    return dict.fromkeys(envelope.rcpt_to, cause) | refusals
+    return {
+        to: str(it) if isinstance(it, Reply) else f"next hop {next_hop.address}: {it}"
+        for to, it in answers.items()
+        if not (isinstance(it, Reply) and it.is_positive)
+    }
 
 
 def _put_back(quarantined: Quarantined, raw: bytes, config: Config) -> str:

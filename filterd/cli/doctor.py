@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import click
 
 from filterd.addresses import Address
-from filterd.cli.options import ADDRESS, Settings, with_settings
+from filterd.cli.options import ADDRESS, Settings, located, with_settings
 from filterd.config import Config
 from filterd.display import printable
 from filterd.doctor.dns import check_dns
 from filterd.doctor.findings import Finding, Level, counted
+from filterd.doctor.imap import check_accounts
 from filterd.doctor.maildirs import check_maildirs
 from filterd.doctor.model import check_model
 from filterd.doctor.ocr import check_ocr
@@ -32,6 +33,7 @@ _CHECKS = {
     "servers": check_listeners,
     "next hop": check_next_hop,
     "maildirs": check_maildirs,
+    "imap": check_accounts,
 }
 _COLOURS = {Level.OK: "green", Level.WARNING: "yellow", Level.FAULT: "red"}
 _LEVEL_WIDTH, _SUBJECT_WIDTH = 9, 12
@@ -48,7 +50,7 @@ def doctor(settings: Settings, paths: tuple[str, ...], relay: Address | None) ->
     received, it also suggests trusted_authserv_ids.
     """
     unread: list[FilterdError] = []
-    sources = Sources(paths, unread.append) if paths else None
+    sources = Sources(located(paths, settings.load), unread.append) if paths else None
     if relay:
         settings = settings.overriding("proxy", relay=relay, enabled=True)
     levels: Counter[Level] = Counter()
@@ -83,6 +85,8 @@ def _findings(
 def _trust(
     config: Config, sources: Sources | None, unread: list[FilterdError]
 ) -> Iterator[Finding]:
+    if sources is None and config.imap.accounts:
+        return
     if sources is None:
         text = "give the PATH of an inbox to have trusted_authserv_ids suggested or checked"
         yield Finding(Level.SKIPPED, "trust", text)

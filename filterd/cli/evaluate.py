@@ -15,6 +15,7 @@ from filterd.cli.options import (
     PATH,
     PathListCommand,
     Settings,
+    located,
     online_option,
     report_omitted,
     require_dns,
@@ -73,7 +74,11 @@ def evaluate(
     """Measure the filter on mail whose labels you know."""
     if plot:
         require_extra("train", "--plot", "matplotlib")
-    sources = {(label, path): Sources([path]) for label in ("ham", "spam") for path in paths[label]}
+    sources = {
+        (label, path): Sources(located([path], settings.load))
+        for label in ("ham", "spam")
+        for path in paths[label]
+    }
     classifier = Classifier(settings.load())
     if online:
         require_dns(classifier.config)

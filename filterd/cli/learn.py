@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +16,7 @@ from filterd.cli.options import (
     Failures,
     PathListCommand,
     Settings,
+    located,
     report_omitted,
     user_option,
     with_settings,
@@ -26,10 +27,13 @@ from filterd.frontends.scan.scanning import run_on_all
 from filterd.learning.lessons import Label, Lesson
 from filterd.mailboxes.folders import Role, flags_of
 from filterd.mailboxes.maildir_layout import role_on_disk
-from filterd.mailboxes.sources import MailFile, Sources
+from filterd.mailboxes.sources import MailFile, Sources, is_imap_url
 from filterd.mailboxes.tally import Omission
 from filterd.progress import progress_bar
 from filterd.state.learned import Learned
+
+if TYPE_CHECKING:
+    from filterd.mailboxes.imap.reading import ImapSource
 
 Paths = tuple[str, ...]
 
@@ -54,8 +58,8 @@ def learn(
 ) -> None:
     """Learn from spam and good mail, or with --forget undo that.
 
-    A bare PATH is a whole maildir, or with --forget any mail. What is learned applies to all of
-    the site's mail, or with --user to that user's.
+    A bare PATH is a whole maildir, an account as imaps://USER@HOST, or with --forget any mail.
+    What is learned applies to all of the site's mail, or with --user to that user's.
     """
     has_mail = any(mail[name] for name in ("spam", "ham", "maildir", "unlabelled"))
     if has_mail + status + forget_all != 1:
@@ -98,13 +102,23 @@ def _learn(
     omitted: Counter[Omission] = Counter()
 
     def find(*paths: str) -> list[MailFile]:
-        sources = Sources(paths, failures, guarded=True, with_deleted=forget)
+        sources = Sources(
+            [it for it in paths if not is_imap_url(it)], failures, guarded=True, with_deleted=forget
+        )
         listed = list(sources.files())
         omitted.update(sources.omitted)
         return listed
 
-    files: defaultdict[Label, list[MailFile]] = defaultdict(list)
-    for root in (*maildir, *(path for path in unlabelled if path not in ham)):
+    def on_servers(*paths: str) -> list["ImapSource"]:
+        return [it for it in located(paths, lambda: config) if not isinstance(it, str)]
+
+    files: defaultdict[Label, list[MailFile | ImapSource]] = defaultdict(list)
+    roots = (*maildir, *(path for path in unlabelled if path not in ham))
+    for account in on_servers(*roots):
+        files["spam"].append(account.filed_as("junk"))
+        files["sent"].append(account.filed_as("sent"))
+        files["ham"].append(account.filed_as("ordinary", "SEEN UNDRAFT"))
+    for root in (path for path in roots if not is_imap_url(path)):
         found = find(root)
         if forget and not any(file.in_maildir for file in found):
             files["ham"] += found
@@ -115,8 +129,8 @@ def _learn(
                 files[filed].append(file)
             elif forget and role == "unclear":  # it may have been learned with --spam or --ham
                 files["ham"].append(file)
-    files["ham"] += find(*ham)
-    files["spam"] += find(*spam)
+    files["ham"] += (*find(*ham), *on_servers(*ham))
+    files["spam"] += (*find(*spam), *on_servers(*spam))
 
     classifier = Classifier(config)
     lessons: list[Lesson] = []

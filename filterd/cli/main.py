@@ -14,7 +14,7 @@ import click
 from filterd.display import printable
 from filterd.errors import FilterdError, cause_of
 
-_DAEMONS = "proxy milter spamd watch web serve".split()
+_DAEMONS = "proxy lmtp milter spamd watch imap web serve".split()
 _COMMANDS = [
     "scan",
     "explain",

@@ -5,10 +5,10 @@ import importlib.util
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +17,9 @@ from filterd.config import Config, load_config
 from filterd.errors import FilterdError
 from filterd.times import parse_time
 from filterd.users import BOUNCES, is_maildir
+
+if TYPE_CHECKING:
+    from filterd.mailboxes.imap.reading import ImapSource
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +104,19 @@ def time_options(command: Callable[..., None]) -> Callable[..., None]:
         option = click.option(name, type=parse_time, metavar="DATE", help=f"{text}, local time.")
         command = option(command)
     return command
+
+
+def located(paths: Sequence[str], config: Callable[[], Config]) -> list["str | ImapSource"]:
+    """With each IMAP URL made into a source."""
+    from filterd.mailboxes.sources import STDIN, is_imap_url
+
+    if not any(map(is_imap_url, paths)):
+        return list(paths)
+    if STDIN in paths:
+        raise FilterdError("standard input cannot be read together with an IMAP account")
+    from filterd.mailboxes.imap.reading import source_at
+
+    return [source_at(path, config()) if is_imap_url(path) else path for path in paths]
 
 
 def require_state(config: Config) -> None:

@@ -13,6 +13,7 @@ from filterd.cli.options import (
     PATH,
     Failures,
     Settings,
+    located,
     online_option,
     report_omitted,
     require_dns,
@@ -64,7 +65,7 @@ def scan(
 ) -> None:
     """Score mbox files, maildirs, folders of messages and single messages.
 
-    A PATH of - is standard input.
+    A PATH of - is standard input, and imaps://USER@HOST[/FOLDER] is mail on a server.
     """
     failures, config = Failures(), settings.load()
     if online and cluster:
@@ -73,8 +74,9 @@ def scan(
         require_dns(config)
     outputs = {name.removesuffix("_out"): path for name, path in outs.items() if path}
     # A sender can forge some marks of deletion, and a copy may replace the original.
-    sources = Sources(paths, failures, with_deleted=bool(outputs.keys() - {"report"}))
-    _check_apart(list(outputs.values()), paths)
+    places = located(paths, lambda: config)
+    sources = Sources(places, failures, with_deleted=bool(outputs.keys() - {"report"}))
+    _check_apart(list(outputs.values()), [it for it in places if isinstance(it, str)])
     classifier = Classifier(config) if cluster else load_classifier(config, sources.total_bytes)
     with ExitStack() as stack:
         files = {kind: stack.enter_context(new_file(p, overwrite)) for kind, p in outputs.items()}
@@ -132,7 +134,7 @@ def _connect(address: str, classifier: Classifier) -> Runner:
     return Cluster(address, classifier)
 
 
-def _check_apart(outputs: list[Path], inputs: tuple[str, ...]) -> None:
+def _check_apart(outputs: list[Path], inputs: list[str]) -> None:
     if len({os.path.realpath(output) for output in outputs}) < len(outputs):
         raise FilterdError("each output needs a file of its own")
     for output in outputs:

@@ -8,7 +8,7 @@ from filterd.cli.options import Settings, with_device, with_settings
 from filterd.errors import ConfigError
 from filterd.frontends.daemon import Daemon, Service
 from filterd.frontends.milter import MilterServer
-from filterd.frontends.smtp import ProxyServer
+from filterd.frontends.smtp import LmtpServer, ProxyServer
 from filterd.frontends.spamd import SpamdServer
 from filterd.frontends.watch import Watcher
 
@@ -19,9 +19,16 @@ def _console(daemon: Daemon) -> Service:
     return Console(daemon)
 
 
+def _imap_watcher(daemon: Daemon) -> Service:
+    from filterd.frontends.imap import ImapWatcher
+
+    return ImapWatcher(daemon)
+
+
 # By the name of each one's section in the config.
 SERVERS: dict[str, Callable[[Daemon], Service]] = {
     "proxy": ProxyServer,
+    "lmtp": LmtpServer,
     "milter": MilterServer,
     "spamd": SpamdServer,
     "web": _console,
@@ -38,7 +45,11 @@ def serve(settings: Settings) -> None:
     services = [SERVERS[name] for name, listener in config.listeners.items() if listener.enabled]
     if config.watch.maildirs:
         services.append(Watcher)
+    if config.imap.accounts:
+        services.append(_imap_watcher)
     if not services:
         switches = ", ".join(f"{name}.enabled" for name in SERVERS)
-        raise ConfigError(f"nothing to serve: in the config, set {switches} or watch.maildirs")
+        raise ConfigError(
+            f"nothing to serve: in the config, set {switches}, watch.maildirs or imap.accounts"
+        )
     daemon.run(services)

@@ -1,15 +1,11 @@
 """`filterd watch`"""
 
-import sys
-from dataclasses import replace
-
 import click
 
 from filterd.cli.options import Settings, with_device, with_settings
-from filterd.config import Config, Metrics
-from filterd.frontends.daemon import Daemon
+from filterd.cli.watching import run_watcher, watching_options
+from filterd.frontends.filing.context import Options
 from filterd.frontends.watch import Watcher
-from filterd.frontends.watch.context import Options
 
 
 @click.command()
@@ -20,10 +16,7 @@ from filterd.frontends.watch.context import Options
     help="What happens to spam. The default is to move it to Junk.",
 )
 @click.option("--junk-folder", metavar="NAME", help="The folder for spam, if not the usual one.")
-@click.option("--learn/--no-learn", default=None, help="Whether to learn from how mail is filed.")
-@click.option("--existing", is_flag=True, help="Also judge the read mail already in the inbox.")
-@click.option("--dry-run", is_flag=True, help="Log what would happen, and change nothing.")
-@click.option("--once", is_flag=True, help="Deal with what is there, and exit.")
+@watching_options
 @with_settings
 @with_device
 def watch(
@@ -32,9 +25,7 @@ def watch(
     action: str | None,
     junk_folder: str | None,
     learn: bool | None,
-    existing: bool,
-    dry_run: bool,
-    once: bool,
+    **options: bool,
 ) -> None:
     """Filter maildirs, and learn from how their mail is filed.
 
@@ -43,13 +34,4 @@ def watch(
     settings = settings.overriding(
         "watch", maildirs=maildirs or None, action=action, junk_folder=junk_folder, learn=learn
     )
-
-    def load_config() -> Config:
-        # A passing run must not fail because a daemon has the metrics port.
-        return replace(settings.load(), metrics=Metrics()) if once else settings.load()
-
-    daemon = Daemon(load_config, dry_run)
-    watcher = Watcher(daemon, Options(once=once, dry_run=dry_run, existing=existing))
-    daemon.run([lambda _: watcher])
-    if once and watcher.problems:
-        sys.exit(1)
+    run_watcher(settings, Watcher, Options(**options))

@@ -66,7 +66,7 @@ def _read_all_models(link: Link) -> str:
 
 def check_ledger(folder: Path) -> Iterator[Finding]:
     """`folder` is the state directory's absolute path."""
-    for ledger in folder.glob("watch/*.sqlite"):
+    for ledger in folder.glob("*/ledger.sqlite"):
         try:
             if os.access(ledger, os.R_OK):
                 check_integrity(ledger, has_log=True)

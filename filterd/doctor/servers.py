@@ -10,14 +10,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from filterd.addresses import Address
-from filterd.config import Config, Listener
+from filterd.config import Config, Listener, Relaying
 from filterd.doctor.findings import Finding, Level, fault_if
 from filterd.errors import ConfigError, FilterdError
-from filterd.frontends.smtp import ProxyServer
+from filterd.frontends.smtp import LmtpServer, ProxyServer
 from filterd.frontends.smtp.next_hop import NextHop, NextHopTlsError
 from filterd.runtime.admission import check_listener
 
 _DEFAULTS = Config()
+_PROXIES = {server.name: server for server in (ProxyServer, LmtpServer)}
 
 
 def check_listeners(config: Config) -> Iterator[Finding]:
@@ -50,8 +51,8 @@ def _listener(name: str, listener: Listener, config: Config) -> Finding:
     address, level = listener.listen, fault_if(listener.enabled)
     try:
         check_listener(name, listener)
-        if name == "proxy":
-            ProxyServer.check(config)
+        if name in _PROXIES:
+            _PROXIES[name].check(config)
     except FilterdError as error:
         return Finding(level, name, str(error), "It will not start until the config is changed.")
     if address.port is None:
@@ -84,18 +85,22 @@ def _why_not_ours(host: str) -> str | None:
 
 
 def check_next_hop(config: Config) -> Iterator[Finding]:
-    proxy = config.proxy
-    if proxy == _DEFAULTS.proxy:
+    given = {name: server.settings_in(config) for name, server in _PROXIES.items()}
+    if not (in_use := {name: it for name, it in given.items() if it != getattr(_DEFAULTS, name)}):
         yield Finding(Level.SKIPPED, "next hop", "the proxy is not set up; --relay tries one")
-        return
+    for name, settings in in_use.items():
+        yield from _next_hop(name, settings)
+
+
+def _next_hop(name: str, proxy: Relaying) -> Iterator[Finding]:
     try:
         extensions = asyncio.run(NextHop(proxy).probe())
     except FilterdError as error:
-        advice = "Start the server that takes mail back from filterd, or correct proxy.relay."
+        advice = f"Start the server that takes mail back from filterd, or correct {name}.relay."
         if isinstance(error, NextHopTlsError | ConfigError):
             advice = (
                 "It needs STARTTLS, with a certificate for that name which the system or "
-                "proxy.relay_ca trusts. On a network that you trust, set proxy.relay_tls to never."
+                f"{name}.relay_ca trusts. On a network that you trust, set relay_tls to never."
             )
         yield Finding(fault_if(proxy.enabled), "next hop", f"{proxy.relay}: {error}", advice)
         return

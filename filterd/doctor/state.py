@@ -57,7 +57,8 @@ def _quarantines(config: Config) -> bool:
 
 
 def _writes_state(config: Config) -> bool:
-    return _quarantines(config) or bool(config.watch.maildirs) or config.spamd.allow_tell
+    watches = bool(config.watch.maildirs or config.imap.accounts)
+    return _quarantines(config) or watches or config.spamd.allow_tell
 
 
 def _room(folder: Path, config: Config) -> Iterator[Finding]:

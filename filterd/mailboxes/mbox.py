@@ -8,6 +8,7 @@ Writing is always mboxrd, the one form that can be undone exactly.
 import io
 import math
 import re
+import time
 from collections.abc import Iterator
 from typing import IO, NamedTuple, Self
 
@@ -67,6 +68,10 @@ def as_entry(raw: bytes) -> Entry:
     line, newline, rest = raw.partition(b"\n")
     # Among others with dates, a line without one would not separate.
     return Entry(DEFAULT_SEPARATOR if is_undated(top) else line + newline, rest)
+
+
+def separator_at(when: float) -> bytes:
+    return f"From MAILER-DAEMON {time.asctime(time.gmtime(when))}\n".encode()
 
 
 def write_entry(file: IO[bytes], separator: bytes, raw: bytes) -> None:

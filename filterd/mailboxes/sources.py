@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, TYPE_CHECKING, Literal
 
 from filterd.errors import FilterdError
 from filterd.mailboxes import names
@@ -17,6 +17,13 @@ from filterd.mailboxes.tally import Tally
 from filterd.mailboxes.walk import STDIN as STDIN
 from filterd.mailboxes.walk import MailFile as MailFile
 from filterd.mailboxes.walk import Walk, archive_around
+
+if TYPE_CHECKING:
+    from filterd.mailboxes.imap.reading import ImapSource
+
+
+def is_imap_url(path: str) -> bool:
+    return path.lower().startswith(("imap://", "imaps://"))
 
 
 def fail(error: FilterdError) -> None:
@@ -33,12 +40,13 @@ class Sources:
 
     def __init__(
         self,
-        paths: Sequence[str | Path | MailFile],
+        paths: Sequence["str | Path | MailFile | ImapSource"],
         on_error: Callable[[FilterdError], None] = fail,
         guarded: bool = False,
         with_deleted: bool = False,
     ) -> None:
-        self._paths = [str(path) for path in paths if not isinstance(path, MailFile)]
+        self._paths = [str(path) for path in paths if isinstance(path, str | Path)]
+        self._remote = [it for it in paths if not isinstance(it, str | Path | MailFile)]
         self._found = [file for file in paths if isinstance(file, MailFile)]
         self.on_error = on_error
         self._tally = Tally(lambda error: self.on_error(error))
@@ -50,7 +58,12 @@ class Sources:
                 raise FilterdError(f"{path}: no such file or folder")
 
     def __iter__(self) -> Iterator[StoredMessage]:
-        return self.read(self.files())
+        yield from self.read(self.files())
+        yield from self.remote_messages()
+
+    def remote_messages(self) -> Iterator[StoredMessage]:
+        for source in self._remote:
+            yield from source.messages(self._tally, self._with_deleted)
 
     def files(self) -> Iterator[MailFile]:
         yield from self._found
@@ -58,7 +71,9 @@ class Sources:
 
     def total_bytes(self) -> int | None:
         """For a progress bar. None if that cannot be known without reading."""
-        if not all(Path(path).is_file() or Path(path).is_dir() for path in self._paths):
+        if self._remote or not all(
+            Path(path).is_file() or Path(path).is_dir() for path in self._paths
+        ):
             return None
         paths = [Path(file.path) for file in Sources(self._paths, lambda _: None).files()]
         if any(names.is_packed(path.name) for path in paths):

@@ -21,11 +21,12 @@ from filterd.errors import DamagedError, FilterdError, FormatError
 from filterd.files import make_private_folder, new_file
 from filterd.state.access import Access
 from filterd.state.database import Database
+from filterd.state.imap_ledger import ImapLedger
 from filterd.state.learned import Learned, contacts
 from filterd.state.learned.learner import Learner, rows_of
 from filterd.state.learned.models import Models
 from filterd.state.learned.tables import SCHEMA, TABLES
-from filterd.state.ledger import LEDGER, Ledger
+from filterd.state.ledger import Ledger
 from filterd.state.link import Link, sqlite_path
 from filterd.state.quarantine import Quarantine
 from filterd.state.quarantine_storage import MissingError, Stored
@@ -40,6 +41,7 @@ OnError = Callable[[FilterdError], None]
 _OPENING, _END = "filterd-backup", "sha256"
 _LISTS, _SECRETS = "lists.json", "console.json"
 _LEARNED = sqlite_path(Path(), SCHEMA).name
+_LEDGERS = {kind.file: kind for kind in (Ledger, ImapLedger)}
 _WAIT_SECONDS = 300
 
 
@@ -61,9 +63,10 @@ def back_up(config: Config, file: IO[bytes], on_error: OnError) -> Counter[str]:
                 with suppress(MissingError), quarantine.open(name) as stored:
                     add(f"quarantine/{name}", b"".join(stored))
                     counts["quarantined"] += 1
-        if (config.state_directory / LEDGER).exists():
-            with _contained(on_error), closing(Ledger(config.state_directory, scratch=True)) as it:
-                add(LEDGER, it.as_bytes())
+        for name, kind in _LEDGERS.items():
+            if (config.state_directory / name).exists():
+                with _contained(on_error), closing(kind(config.state_directory, True)) as it:
+                    add(name, it.as_bytes())
         with _contained(on_error), closing(SenderLists(config)) as lists:
             add(_LISTS, json.dumps(lists.entries()).encode())
         with _contained(on_error), closing(Access(config)) as access:
@@ -94,7 +97,7 @@ def restore(config: Config, path: Path, replaces_lessons: bool, on_error: OnErro
             elif name == _SECRETS and (secrets := json.load(file)):
                 with _contained(on_error), closing(Access(config)) as access:
                     access.take_over(secrets)
-            elif name == LEDGER and not (ledger := config.state_directory / LEDGER).exists():
+            elif name in _LEDGERS and not (ledger := config.state_directory / name).exists():
                 make_private_folder(ledger.parent)
                 with new_file(ledger, is_state=True) as copy:
                     shutil.copyfileobj(file, copy)

@@ -14,7 +14,9 @@ BYTES_NEEDED = 1 << 20
 
 _BODY_BYTES = 1 << 16
 # No mail program changes these. Received tells two deliveries of the same spam apart.
-_LASTING = FieldParser("received", "delivered-to", "message-id", "date", "from", "to", "subject")
+LASTING_FIELDS = ("received", "delivered-to", "message-id", "date", "from", "to", "subject")
+_LASTING = FieldParser(*LASTING_FIELDS)
+_RECEIVED = FieldParser("received")
 _AUTHORS = FieldParser("subject")  # a server may add or complete the other fields
 
 
@@ -28,6 +30,19 @@ class Fingerprint(NamedTuple):
         content = content_hash(raw)
         inode = _hash(b"%d %d %d" % (status.st_ino, status.st_mtime_ns, content))
         return cls(name_hash(name), inode, content)
+
+    @classmethod
+    def on_server(cls, name: int, fields: bytes, size: int, delivered: float) -> Self:
+        """By a few header fields. A server keeps the size and date of what it moves or copies."""
+        content = content_hash(fields)
+        if not _RECEIVED.by_name(fields):  # which leaves too little to tell messages apart
+            content = _hash(b"%d %d" % (content, size))
+        return cls(name, _hash(b"%d %d %d" % (content, size, delivered)), content)
+
+
+def folder_hash(folder: str, validity: int) -> int:
+    """31 bits, to go above a UID in a `name`."""
+    return _hash(b"%d %b" % (validity, folder.encode(errors="surrogateescape"))) % 2**31
 
 
 def name_hash(name: FileName) -> int:

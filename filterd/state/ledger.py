@@ -20,7 +20,6 @@ from filterd.state.database import Schema
 from filterd.state.fingerprints import Fingerprint
 from filterd.state.sqlite import SqliteDatabase
 
-LEDGER = "watch/ledger.sqlite"  # in the state directory: it describes one host's files
 KEEP_SECONDS = 35 * 86_400
 MOST_DEPARTED = 5000
 
@@ -40,7 +39,6 @@ _PRAGMAS = (
     "synchronous = NORMAL",  # what a power cut undoes is found out again
     "journal_size_limit = 4194304",
 )
-_SCHEMA = Schema("ledger", 1, _TABLES, _PRAGMAS)
 _WAIT_SECONDS = 60
 _ROW = "SELECT folder, state, note, departed IS NULL FROM files"
 _ONE = "maildir = ? AND folder = ? AND name = ?"
@@ -49,16 +47,19 @@ _ONE = "maildir = ? AND folder = ? AND name = ?"
 class Ledger(SqliteDatabase):
     """A `scratch` ledger starts as a copy of the real one, and is never stored."""
 
+    file = "watch/ledger.sqlite"  # in the state directory: it describes one host's files
+    schema = Schema("ledger", 1, _TABLES, _PRAGMAS)
+
     def __init__(self, state_directory: Path, scratch: bool = False) -> None:
-        path = state_directory / LEDGER
-        super().__init__(path, _SCHEMA, "scratch" if scratch else "write", _WAIT_SECONDS)
+        path = state_directory / self.file
+        super().__init__(path, self.schema, "scratch" if scratch else "write", _WAIT_SECONDS)
         self._locks = None if scratch else path.with_name("locks")
 
     def check(self) -> None:
         """Raise if what is written now would fail, or be lost."""
         if self.is_stale:
             raise DatabaseError(f"{self.path} has gone: put it back, or restart")
-        self.run(f"PRAGMA user_version = {_SCHEMA.format}")
+        self.run(f"PRAGMA user_version = {self.schema.format}")
 
     @contextmanager
     def claim(self, root: str) -> Iterator[bool]:

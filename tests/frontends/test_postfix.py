@@ -33,10 +33,10 @@ class Site:
         return raw.replace(b"\n", b"\r\n")
 
 
-def filing_dovecot(folder):
+def filing_dovecot(folder, more=""):
     (folder / "file-spam.sieve").write_text(snippet("sieve.md", "fileinto"))
     config = snippet("sieve.md", "sieve_before =").replace("/etc/dovecot/sieve", str(folder))
-    return Dovecot(folder, config)
+    return Dovecot(folder, config + more)
 
 
 @pytest.fixture(scope="module")

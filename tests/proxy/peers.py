@@ -27,9 +27,9 @@ class Sink(socketserver.ThreadingTCPServer):
 
     daemon_threads, request_queue_size = True, 128
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, is_lmtp=False):
         super().__init__(("127.0.0.1", 0), _SinkSession)
-        self.port, self.tls = self.server_address[1], tls
+        self.port, self.tls, self.is_lmtp = self.server_address[1], tls, is_lmtp
         self.received, self.connections, self.quits = [], 0, 0
         self.fault = lambda line: None
         self.extensions = [b"XFORWARD NAME ADDR", b"DSN", b"SMTPUTF8", b"8BITMIME", b"SIZE"]
@@ -50,7 +50,9 @@ class _SinkSession(socketserver.BaseRequestHandler):
         commands = []
         self.answer(b"", b"220 sink")
         while line := lines.readline().rstrip(b"\r\n"):
-            if line.startswith(b"EHLO"):
+            if line[:4] in (b"EHLO", b"LHLO") and (line[:4] == b"LHLO") != sink.is_lmtp:
+                self.answer(line, b"500 what")
+            elif line[:4] in (b"EHLO", b"LHLO"):
                 offers = [b"sink", *sink.extensions, *[b"STARTTLS"] * bool(sink.tls)]
                 self.answer(line, b"".join(b"250-%b\r\n" % offer for offer in offers) + b"250 X")
             elif line == b"STARTTLS":
@@ -62,7 +64,9 @@ class _SinkSession(socketserver.BaseRequestHandler):
             elif line == b"DATA":
                 if self.answer(line, b"354 go"):
                     raw = b"".join(self.unstuffed(lines))
-                    self.answer(b".", b"250 2.0.0 queued as 42", Received(commands, raw))
+                    each = [[it] for it in commands if it.startswith(b"RCPT")]
+                    for own in each if sink.is_lmtp else [commands]:
+                        self.answer(b".", b"250 2.0.0 queued as 42", Received(own, raw))
                 commands = []
             elif self.answer(line, b"250 fine"):
                 commands = [] if line == b"RSET" else [*commands, line]
@@ -86,11 +90,11 @@ class _SinkSession(socketserver.BaseRequestHandler):
 
 
 class Client:
-    def __init__(self, port, greet=True):
+    def __init__(self, port, greet=b"EHLO"):
         self.socket = socket.create_connection(("127.0.0.1", port), 30)
         self.lines = self.socket.makefile("rb")
         self.banner = self.reply()
-        self.offers = self.say(b"EHLO client") if greet else None
+        self.offers = self.say(greet + b" client") if greet else None
 
     def reply(self):
         text = line = self.lines.readline()
@@ -111,7 +115,8 @@ class Client:
 
     def send(self, raw, recipients=(b"bob@example.test",)):
         reply = self.begin(recipients)
-        return self.say(raw.replace(b"\n.", b"\n..") + b".") if reply[:3] == b"354" else reply
+        self.has_sent = reply[:3] == b"354"
+        return self.say(raw.replace(b"\n.", b"\n..") + b".") if self.has_sent else reply
 
     def close(self):
         self.lines.close()
@@ -119,9 +124,9 @@ class Client:
 
 
 @contextmanager
-def running_proxy(folder, relay_port, **config):
+def running_proxy(folder, relay_port, command="proxy", **config):
     port = free_port()
-    arguments = ("proxy", "--listen", f"127.0.0.1:{port}", "--relay", f"127.0.0.1:{relay_port}")
+    arguments = (command, "--listen", f"127.0.0.1:{port}", "--relay", f"127.0.0.1:{relay_port}")
     with Daemon(folder, *arguments, config=config) as daemon:
         daemon.port = port
         yield daemon

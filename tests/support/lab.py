@@ -128,6 +128,9 @@ service lmtp {{
     def maildir(self, user):
         return self.homes / user / "Maildir"
 
+    def doveadm(self, *arguments):
+        subprocess.run([program("doveadm"), "-c", self._config, *map(str, arguments)], check=True)
+
     def delivered(self, user, folder=""):
         files = sorted((self.maildir(user) / folder).glob("[nc][eu][wr]/*"))
         return [path.read_bytes() for path in files]

@@ -14,8 +14,8 @@ import pytest
 from filterd.classifier import Classifier
 from filterd.config import Config, Watch
 from filterd.frontends.daemon import Daemon
+from filterd.frontends.filing.context import Options
 from filterd.frontends.watch import Watcher
-from filterd.frontends.watch.context import Options
 from filterd.mailboxes.maildir_names import FileName
 from filterd.pipeline import Pipeline
 from filterd.policy import GTUBE

@@ -78,6 +78,7 @@ def plan(sources: Sources) -> Iterator[Unit]:
             yield from _cut_up(file, size, sources)
         small, small_bytes = [], 0
     yield from [small] if small else []
+    yield from batches(sources.remote_messages(), _UNIT_MESSAGES)
 
 
 def _is_small(file: MailFile, size: int) -> bool:

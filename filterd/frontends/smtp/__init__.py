@@ -1,5 +1,5 @@
-"""The SMTP proxy. It says 250 only after the next hop has, or once the quarantine has synced."""
+"""The SMTP and LMTP proxy. It says 250 only after the next hop has, or the quarantine is synced."""
 
-from filterd.frontends.smtp.server import ProxyServer
+from filterd.frontends.smtp.server import LmtpServer, ProxyServer
 
-__all__ = ["ProxyServer"]
+__all__ = ["LmtpServer", "ProxyServer"]

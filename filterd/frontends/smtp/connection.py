@@ -109,7 +109,7 @@ class ClientConnection(SMTP):
     async def handle_exception(self, error: Exception) -> str:
         """aiosmtpd's own would answer 500, which bounces the mail."""
         if not isinstance(error, OSError | EOFError) and not self._writer.is_closing():
-            log.error("proxy session failed: %s", type(error).__name__)
+            log.error("a session failed: %s", type(error).__name__)
         self.hang_up(b"421 4.3.0 Closing the connection; try again later")
         raise asyncio.CancelledError
 

@@ -5,11 +5,11 @@ import re
 import secrets
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-from filterd.config import Proxy
+from filterd.config import Lmtp, Relaying
 from filterd.errors import ConfigError, FilterdError
 from filterd.runtime.deadline import Deadline
 
@@ -19,6 +19,7 @@ BANNER = f"ESMTP filterd {secrets.token_hex(4)}"  # by which we would know ourse
 _REPLY_LINE = re.compile(rb"[2-5]\d\d(?:[ -].*)?", re.DOTALL)
 # uvloop raises RuntimeError for a closed socket.
 _CONNECTION_ERRORS = (OSError, EOFError, RuntimeError, asyncio.LimitOverrunError)
+_GREETINGS: dict[str, tuple[str, ...]] = {"proxy": ("EHLO", "HELO"), "lmtp": ("LHLO",)}
 _MOST_REPLY_LINES = 100
 _MOST_IDLE = 32
 _IDLE_SECONDS = 2.0  # each idle connection keeps one of the next hop's processes from other mail
@@ -52,7 +53,7 @@ class Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, seconds: float):
         self._reader, self._writer, self._seconds = reader, writer, seconds
         self.extensions: dict[str, list[str]] = {}
-        self.was_refused = False
+        self.was_refused = self.is_lmtp = False
         self._deadline = Deadline(self._give_up)
 
     async def command(self, line: str) -> Reply:
@@ -83,26 +84,27 @@ class Connection:
         self.was_refused |= reply.code >= 400
         return reply
 
-    async def greet(self, tls: ssl.SSLContext | None, host: str) -> None:
+    async def greet(self, verbs: Sequence[str], tls: ssl.SSLContext | None, host: str) -> None:
         banner = await self.exchange(())
         if BANNER.encode() in banner.text:
             raise NextHopError("it is this very proxy")
         if banner.code != 220:
             raise NextHopError(f"it greets with {banner}")
-        await self._hello()
+        await self._hello(verbs)
         if tls:
             if "STARTTLS" not in self.extensions or (await self.command("STARTTLS")).code != 220:
-                raise NextHopTlsError("it does not offer STARTTLS, which proxy.relay_tls asks for")
+                raise NextHopTlsError("it does not offer STARTTLS, which relay_tls asks for")
             async with _guarded(self._seconds):
                 await start_tls(self._reader, self._writer, tls, host)
-            await self._hello()
+            await self._hello(verbs)
 
-    async def _hello(self) -> None:
-        reply = await self.command(f"EHLO {HOST_NAME}")
-        if reply.code >= 500:
-            reply = await self.command(f"HELO {HOST_NAME}")
+    async def _hello(self, verbs: Sequence[str]) -> None:
+        for verb in verbs:
+            self.is_lmtp, reply = verb == "LHLO", await self.command(f"{verb} {HOST_NAME}")
+            if reply.code < 500:
+                break
         if not reply.is_positive:
-            raise NextHopError(f"it answers our greeting with {reply}")
+            raise NextHopError(f"it answers {verb} with {reply}")
         lines = (line[4:].decode("latin-1").upper().split() for line in reply.text.splitlines()[1:])
         self.extensions = {words[0]: words[1:] for words in lines if words}
 
@@ -145,7 +147,7 @@ async def _guarded(seconds: float) -> AsyncIterator[None]:
 
 def _translated(error: BaseException) -> NextHopError:
     if isinstance(error, TimeoutError):
-        return NextHopTimeoutError("no answer within proxy.relay_timeout_seconds")
+        return NextHopTimeoutError("no answer within relay_timeout_seconds")
     if isinstance(error, ssl.SSLError):
         return NextHopTlsError(f"TLS failed: {getattr(error, 'verify_message', error)}")
     return NextHopError(getattr(error, "strerror", None) or "it hung up")
@@ -154,7 +156,12 @@ def _translated(error: BaseException) -> NextHopError:
 class NextHop:
     """Opens connections, and keeps idle ones for a moment to be used again."""
 
-    def __init__(self, settings: Proxy) -> None:
+    def __init__(self, settings: Relaying, speaks_either: bool = False) -> None:
+        """One that `speaks_either` finds out whether it is to speak SMTP or LMTP."""
+        section = "lmtp" if isinstance(settings, Lmtp) else "proxy"
+        self._verbs = _GREETINGS[section]
+        if speaks_either:
+            self._verbs = (*dict.fromkeys((*self._verbs, *_GREETINGS["proxy"], "LHLO")),)
         self.address, self._seconds = settings.relay, settings.relay_timeout_seconds
         self._tls = None
         if settings.relay_tls == "always" or (
@@ -163,7 +170,7 @@ class NextHop:
             try:
                 self._tls = ssl.create_default_context(cafile=settings.relay_ca)
             except OSError as error:
-                raise ConfigError(f"proxy.relay_ca: {settings.relay_ca}: {error}") from error
+                raise ConfigError(f"{section}.relay_ca: {settings.relay_ca}: {error}") from error
         self.is_suspect = False  # it has failed, and has not been probed since
         self._idle: dict[Connection, asyncio.TimerHandle] = {}
 
@@ -177,7 +184,7 @@ class NextHop:
             )
             connection = Connection(*await opening, self._seconds)
         try:
-            await connection.greet(self._tls, "localhost" if port is None else host)
+            await connection.greet(self._verbs, self._tls, "localhost" if port is None else host)
         except BaseException:
             connection.abort()
             raise

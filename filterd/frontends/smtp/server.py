@@ -1,4 +1,4 @@
-"""The proxy's listener, and its life from start to stop."""
+"""The listener of the SMTP or LMTP proxy, and its life from start to stop."""
 
 import asyncio
 import socket
@@ -8,45 +8,56 @@ from contextlib import contextmanager
 from typing import Any
 
 from filterd.addresses import Address
-from filterd.config import Config, Proxy
+from filterd.config import Config, Relaying
 from filterd.errors import ConfigError
 from filterd.frontends.daemon import Daemon
 from filterd.frontends.smtp.next_hop import NextHop, NextHopError
-from filterd.frontends.smtp.session import Session
+from filterd.frontends.smtp.session import LmtpSession, Session
 from filterd.runtime.admission import check_listener, listen
 
 _PROBE_SECONDS = 3
 
 
 class ProxyServer:
+    name, session = "proxy", Session
+
     def __init__(self, daemon: Daemon) -> None:
         self.daemon = daemon
         self.check(daemon.config)
-        self.next_hop, self.tls = NextHop(daemon.config.proxy), _server_tls(daemon.config.proxy)
+        self.next_hop, self.tls = NextHop(self.settings), _server_tls(self.name, self.settings)
         self.is_stopping = False
         self._sessions: set[Session] = set()
         self._deliveries: set[asyncio.Task[bytes]] = set()
 
-    @staticmethod
-    def check(config: Config) -> None:
-        proxy = config.proxy
-        check_listener("proxy", proxy)
-        if _leads_to(proxy.relay, proxy.listen):
-            raise ConfigError(f"proxy.relay is {proxy.relay}, which is the proxy itself")
-        if config.all_values_of("reject_points") and not proxy.before_queue:
+    @property
+    def settings(self) -> Relaying:
+        return self.settings_in(self.daemon.config)
+
+    @classmethod
+    def settings_in(cls, config: Config) -> Relaying:
+        return config.proxy
+
+    @classmethod
+    def check(cls, config: Config) -> None:
+        settings = cls.settings_in(config)
+        check_listener(cls.name, settings)
+        if _leads_to(settings.relay, settings.listen):
+            raise ConfigError(f"{cls.name}.relay is {settings.relay}, which is the proxy itself")
+        rejects = settings is config.proxy and config.all_values_of("reject_points")
+        if rejects and not config.proxy.before_queue:
             raise ConfigError(
                 "actions.reject_points needs proxy.before_queue: after the queue, refusing spam "
                 "sends a bounce to whoever's address it forged"
             )
-        _server_tls(proxy)
+        _server_tls(cls.name, settings)
 
     async def start(self) -> None:
-        address = self.daemon.config.proxy.listen
-        self._listener = await listen("proxy", address, lambda: Session(self))
+        self._listener = await listen(self.name, self.settings.listen, lambda: self.session(self))
 
     def prepare(self, config: Config) -> Callable[[], None]:
         self.check(config)
-        next_hop, tls = NextHop(config.proxy), _server_tls(config.proxy)
+        settings = self.settings_in(config)
+        next_hop, tls = NextHop(settings), _server_tls(self.name, settings)
 
         def apply() -> None:
             self.next_hop.close()
@@ -89,6 +100,14 @@ class ProxyServer:
         return task
 
 
+class LmtpServer(ProxyServer):
+    name, session = "lmtp", LmtpSession
+
+    @classmethod
+    def settings_in(cls, config: Config) -> Relaying:
+        return config.lmtp
+
+
 def _leads_to(relay: Address, listener: Address) -> bool:
     """As far as addresses tell. The greeting catches the rest, on each connection."""
     if relay.port != listener.port or relay.port is None:
@@ -105,14 +124,14 @@ def _resolved(address: Address) -> set[str]:
         return set()
 
 
-def _server_tls(settings: Proxy) -> ssl.SSLContext | None:
+def _server_tls(name: str, settings: Relaying) -> ssl.SSLContext | None:
     if not settings.tls_certificate:
         if settings.tls_key:
-            raise ConfigError("proxy.tls_key needs proxy.tls_certificate")
+            raise ConfigError(f"{name}.tls_key needs {name}.tls_certificate")
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(settings.tls_certificate, settings.tls_key, password="")
     except OSError as error:
-        raise ConfigError(f"proxy.tls_certificate: {settings.tls_certificate}: {error}") from error
+        raise ConfigError(f"{name}.tls_certificate: {settings.tls_certificate}: {error}") from error
     return context

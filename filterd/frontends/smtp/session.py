@@ -1,4 +1,4 @@
-"""One client's SMTP session.
+"""One client's SMTP or LMTP session.
 
 All the commands that carry mail are our own, because aiosmtpd's rewrite addresses, and refuse long
 lines and DSN.
@@ -7,13 +7,13 @@ lines and DSN.
 import asyncio
 import logging
 import re
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any
 
 from filterd.addresses import in_networks
 from filterd.frontends.smtp.connection import ClientConnection
 from filterd.frontends.smtp.data import DataDecoder
-from filterd.frontends.smtp.delivery import NEXT_HOP_FAILED, deliver, origin_of
+from filterd.frontends.smtp.delivery import NEXT_HOP_FAILED, Delivery, origin_of
 from filterd.frontends.smtp.next_hop import HOST_NAME, NextHopError, Reply
 from filterd.frontends.smtp.transaction import Transaction
 from filterd.runtime.admission import MessageBuffer
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_COMMANDS = "STARTTLS XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split()
 _FORWARDED = "NAME ADDR PORT PROTO HELO IDENT SOURCE".split()
 _CONTROL = re.compile(r"[\0\r\n]")
 _SIZE = re.compile(r"SIZE=(\d{1,20})", re.IGNORECASE)
@@ -39,7 +40,8 @@ _OK = b"250 2.0.0 Ok"
 
 
 class Session(ClientConnection):
-    commands = tuple("HELO EHLO STARTTLS XFORWARD MAIL RCPT DATA RSET NOOP VRFY QUIT".split())
+    commands: tuple[str, ...] = ("HELO", "EHLO", *_COMMANDS)
+    extensions: tuple[str, ...] = ("8BITMIME", "SMTPUTF8", "DSN")
 
     def __init__(self, server: "ProxyServer") -> None:
         super().__init__(server.daemon.admission)
@@ -50,8 +52,10 @@ class Session(ClientConnection):
         self._buffer = MessageBuffer(self.admission)
 
     async def serve(self, converse: Callable[[], Awaitable[None]]) -> None:
-        if refusal := self.admission.enter(self.peer, self._daemon.config.proxy):
-            log.warning("proxy refused a connection from %s: %s", self.peer, refusal)
+        if refusal := self.admission.enter(self.peer, self._server.settings):
+            log.warning(
+                "%s refused a connection from %s: %s", self._server.name, self.peer, refusal
+            )
             self.hang_up(_REFUSALS[refusal])
             return
         try:
@@ -72,7 +76,7 @@ class Session(ClientConnection):
 
     async def smtp_EHLO(self, hostname: str | None) -> None:
         size = f"SIZE {self._daemon.config.limits.message_bytes}"
-        offers = ["PIPELINING", size, "8BITMIME", "SMTPUTF8", "DSN"]
+        offers = ["PIPELINING", size, *self.extensions]
         if self._server.tls and not self.is_encrypted:
             offers.append("STARTTLS")
         if self._may_forward():
@@ -96,7 +100,7 @@ class Session(ClientConnection):
         return await self.encrypt(self._server.tls)
 
     def _may_forward(self) -> bool:
-        networks = self._daemon.config.proxy.xforward_networks
+        networks = self._server.settings.xforward_networks
         return in_networks(self.peer or "127.0.0.1", networks)
 
     async def smtp_XFORWARD(self, arg: str | None) -> None:
@@ -158,15 +162,23 @@ class Session(ClientConnection):
         await self._receive(buffer)
         if buffer.refusal:
             origin = origin_of(transaction.forwarded, transaction.envelope)
-            self._daemon.pipeline.record(refusal("proxy", origin, buffer.refusal))
+            self._daemon.pipeline.record(refusal(self._server.name, origin, buffer.refusal))
             await self._reset()
-            return await self._answer(_TOO_LARGE if buffer.refusal == "too large" else _NO_ROOM)
+            reply = _TOO_LARGE if buffer.refusal == "too large" else _NO_ROOM
+            return await self._answer(self._for_all(reply, transaction))
         self._transaction, self._forwarded, self.is_our_turn = None, {}, True
         self._buffer = MessageBuffer(self.admission)
         # A task of its own, so that the client hanging up cannot stop it halfway.
-        delivery = self._server.finish(deliver(self._daemon.pipeline, transaction, buffer.take()))
+        delivering = self._deliver(Delivery(self._daemon.pipeline, transaction, buffer.take()))
+        delivery = self._server.finish(delivering)
         delivery.add_done_callback(lambda _: (buffer.release(), transaction.abort()))  # type: ignore[func-returns-value]
         return await self._answer(await asyncio.shield(delivery))
+
+    def _deliver(self, delivery: Delivery) -> Coroutine[Any, Any, bytes]:
+        return delivery.by_smtp()
+
+    def _for_all(self, reply: bytes, transaction: Transaction) -> bytes:
+        return reply
 
     async def _receive(self, buffer: MessageBuffer) -> None:
         decoder = DataDecoder()
@@ -201,3 +213,19 @@ class Session(ClientConnection):
         await self.say(reply, may_wait)
         if self._server.is_stopping:
             self.close_if_idle()
+
+
+class LmtpSession(Session):
+    """RFC 2033: another greeting, and after the final dot a reply for each recipient."""
+
+    commands = ("LHLO", *_COMMANDS)
+    # Without DSN, so that the mail server goes on sending the notices that Dovecot does not.
+    extensions = ("8BITMIME", "SMTPUTF8", "ENHANCEDSTATUSCODES")
+
+    smtp_LHLO = Session.smtp_EHLO
+
+    def _deliver(self, delivery: Delivery) -> Coroutine[Any, Any, bytes]:
+        return delivery.by_lmtp()
+
+    def _for_all(self, reply: bytes, transaction: Transaction) -> bytes:
+        return b"\r\n".join([reply] * len(transaction.accepted))

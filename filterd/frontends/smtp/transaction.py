@@ -16,6 +16,8 @@ from filterd.submission import Envelope, split_path
 # Parameters that only inform, with the extension that each belongs to.
 _OPTIONAL = {"SIZE": "SIZE", "BODY": "8BITMIME", "AUTH": "AUTH"}
 _OPTIONAL |= dict.fromkeys(("RET", "ENVID", "NOTIFY", "ORCPT"), "DSN")
+# Dovecot 2.3 lacks it, and stores such mail as it is. There is no later hop to be warned.
+_OPTIONAL_IN_LMTP = _OPTIONAL | {"SMTPUTF8": "SMTPUTF8"}
 _UNKNOWN_PARAMETER = (500, 501, 502, 504, 555)
 _LONGEST_COMMAND = 510
 _SENDER_WAIT_SECONDS = 3
@@ -66,18 +68,28 @@ class Transaction:
         self._sender_deadline.set(_SENDER_WAIT_SECONDS)
         return reply
 
-    async def data(self, head: bytes, rest: memoryview) -> Reply:
-        """The next hop's last word on the message. This ends the transaction."""
-        reply = await (await self._resumed()).command("DATA")
-        if reply.code == 354:
-            parts = (with_crlf(head), rest)  # an empty message has no line end for ours to follow
-            reply = await self._open().exchange(encode_data(parts), _FINAL_DOT_WAITS)
-        elif reply.code < 400:
-            raise NextHopError(f"it answers DATA with {reply}")
-        if reply.code // 100 == 3:
-            raise NextHopError(f"it answers the message with {reply}")
+    async def data(self, head: bytes, rest: memoryview) -> list[Reply | NextHopError]:
+        """The next hop's last word for each recipient. This ends the transaction, and never raises.
+
+        In SMTP that is one reply for all. In LMTP those that came before a failure stand.
+        """
+        answers: list[Reply | NextHopError] = []
+        try:
+            connection = await self._resumed()
+            if (reply := await connection.command("DATA")).code < 400:
+                if reply.code != 354:
+                    raise NextHopError(f"it answers DATA with {reply}")
+                # An empty message has no line end for ours to follow.
+                pieces = encode_data((with_crlf(head), rest))
+                reply = _final(await connection.exchange(pieces, _FINAL_DOT_WAITS))
+                for _ in self.accepted[1:] if connection.is_lmtp else ():  # RFC 2033 4.2
+                    answers.append(reply)
+                    reply = _final(await connection.exchange((), _FINAL_DOT_WAITS))
+        except NextHopError as error:
+            self.abort()
+            return answers + [error] * (len(self.accepted) - len(answers))
         self._give_back()
-        return reply
+        return answers + [reply] * (len(self.accepted) - len(answers))
 
     async def start_over(self, accepted: list[str]) -> None:
         """For a copy that goes to only some of the recipients."""
@@ -129,10 +141,11 @@ class Transaction:
         if reply.code in _UNKNOWN_PARAMETER:
             # We offered extensions that the next hop lacks. That must not bounce the mail.
             path, parameters = split_path(argument, argument.index(":") + 1)
+            optional = _OPTIONAL_IN_LMTP if connection.is_lmtp else _OPTIONAL
             usable = [
                 parameter
                 for parameter in parameters
-                if (extension := _OPTIONAL.get(parameter.partition("=")[0].upper())) is None
+                if (extension := optional.get(parameter.partition("=")[0].upper())) is None
                 or extension in connection.extensions
             ]
             if usable != parameters:
@@ -156,3 +169,9 @@ class Transaction:
             if not all(reply.is_positive for reply in replies):
                 raise NextHopError("it no longer accepts the envelope")
         return self._open()
+
+
+def _final(reply: Reply) -> Reply:
+    if reply.code // 100 == 3:
+        raise NextHopError(f"it answers the message with {reply}")
+    return reply

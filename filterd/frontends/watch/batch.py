@@ -1,7 +1,5 @@
-"""Dealing with some of a maildir's arrivals: read them, learn from them, judge them."""
+"""Reading some of a maildir's arrivals, and acting on the verdicts for the new ones."""
 
-import json
-import logging
 import math
 import time
 from collections.abc import Iterator
@@ -10,60 +8,45 @@ from dataclasses import replace
 
 from filterd.decision import Decision
 from filterd.errors import FilterdError, WorkerError
+from filterd.frontends.filing.batch import Batch
+from filterd.frontends.filing.steps import Filing
+from filterd.frontends.watch.arrival import FileArrival
 from filterd.frontends.watch.context import Context
 from filterd.frontends.watch.disposal import Disposal
-from filterd.frontends.watch.filing import Arrival, Filing
 from filterd.frontends.watch.survey import Survey
-from filterd.learning.lessons import Label
 from filterd.mailboxes.maildir import Entry, Maildir
-from filterd.runtime import metrics
 from filterd.runtime.outcome import Outcome
 from filterd.state.fingerprints import BYTES_NEEDED, Fingerprint
 from filterd.state.ledger import Records, State
 from filterd.submission import Submission
 from filterd.verdict import Verdict
 
-log = logging.getLogger(__name__)
-
 _BATCH_MESSAGES, _BATCH_BYTES = 256, 8 << 20
 _SETTLING_SECONDS = 1  # for the second half of a move that is a copy and a delete
 _RESULTS = {"move": "moved", "tag": "tagged", "quarantine": "quarantined"}
 
 
-class Batch:
+class FileBatch(Batch[FileArrival]):
+    kind = "maildir"
+    _context: Context
+
     def __init__(
         self, context: Context, maildir: Maildir, records: Records, survey: Survey
     ) -> None:
         self.next_survey = math.inf  # the time at which there is reason for one
         self.failure: OSError | None = None  # of the disk, in dealing with spam
-        self._context, self._maildir = context, maildir
-        self._records, self._survey = records, survey
-        self._config, self._root = context.daemon.config, maildir.location.root
+        super().__init__(context, records, maildir.location.root)
+        self._maildir, self._survey, self._root = maildir, survey, maildir.location.root
         self._disposal = Disposal(maildir, records, self._config.watch.junk_folder)
 
     def run(self) -> None:
         survey, existing = self._survey, self._context.options.existing
         filing = Filing(self._records, survey.places, survey.started, survey.surveyed, existing)
-        steps = [(arrival, filing.step_for(arrival)) for arrival in self._read()]
-        with self._records.transaction():
-            for arrival, step in steps:
-                if step.action == "note":
-                    self._note(arrival, step.state)
-                elif step.action == "wait":
-                    survey.postpone(arrival.entry)
-                    self._survey_at(step.until)
-        if self._context.is_learning and self._config.learning.from_outgoing:
-            for arrival in (a for a, _ in steps if a.is_sent and a.content.is_readable):
-                self._context.note_sent(self._submission(arrival))
-        for state in (State.JUNK, State.RESCUED):
-            if filed := [a for a, step in steps if step.action == "learn" and step.state is state]:
-                self._learn(filed, state)
-        if new := [arrival for arrival, step in steps if step.action == "judge"]:
-            self._judge(new)
+        self.deal_with(list(self._read()), filing)
         if self._disposal.has_made_junk:
             self._survey_at(0)
 
-    def _read(self) -> Iterator[Arrival]:
+    def _read(self) -> Iterator[FileArrival]:
         entries, size = iter(self._survey.take(_BATCH_MESSAGES)), 0
         most = max(self._config.limits.message_bytes, BYTES_NEEDED)
         for entry in entries:
@@ -76,46 +59,25 @@ class Batch:
                 if not content.raw:
                     self._survey.postpone(entry)
                 elif not (row and row.is_present):
-                    yield Arrival(entry, content, fingerprint, self._records.recall(fingerprint))
+                    known = self._records.recall(fingerprint)
+                    yield FileArrival.of(entry, content, fingerprint, known)
             if size > _BATCH_BYTES:
                 break
         self._survey.put_back(entries)
 
-    def _note(self, arrival: Arrival, state: State) -> None:
-        if arrival.known and arrival.known.state < state:
-            self._records.restate(arrival.fingerprint, state)
-        self._records.add(arrival.entry.folder, arrival.fingerprint, state)
+    def _submissions(self, arrivals: list[FileArrival]) -> list[Submission]:
+        return [self._submission(it) for it in arrivals if it.content.is_readable]
 
-    def _learn(self, arrivals: list[Arrival], state: State) -> None:
-        """The ledger comes last: after a crash the lesson is repeated, which changes nothing."""
-        label: Label = "spam" if state is State.JUNK else "ham"
-        lessons = [self._submission(arrival) for arrival in arrivals if arrival.content.is_readable]
-        is_learning = self._context.is_learning
-        if lessons and is_learning:
-            try:
-                is_taken = self._context.learn(lessons, label)
-            except FilterdError as error:
-                self._context.problems.report(FilterdError(f"{self._root}: not learned: {error}"))
-                is_taken = False
-            if not is_taken:
-                for arrival in arrivals:
-                    self._survey.postpone(arrival.entry)
-                return
-        with self._records.transaction():
-            for arrival in arrivals:
-                self._records.restate(arrival.fingerprint, state)
-                self._records.add(arrival.entry.folder, arrival.fingerprint, state)
-        if lessons and is_learning:
-            metrics.WATCH_LESSONS.labels(label).inc(len(lessons))
-            log.info(
-                "watch learned=%s messages=%d maildir=%s",
-                label,
-                len(lessons),
-                json.dumps(self._root),
-            )
-        self._survey_at(time.time() + _SETTLING_SECONDS)
+    def _postpone(self, arrival: FileArrival, until: float | None = None) -> None:
+        self._survey.postpone(arrival.entry)
+        self._survey_at(until or math.inf)
 
-    def _judge(self, arrivals: list[Arrival]) -> None:
+    def _learn(self, arrivals: list[FileArrival], state: State) -> bool:
+        if is_done := super()._learn(arrivals, state):
+            self._survey_at(time.time() + _SETTLING_SECONDS)
+        return is_done
+
+    def _judge(self, arrivals: list[FileArrival]) -> None:
         submissions = list(map(self._submission, arrivals))
         readable = [
             it for it, a in zip(submissions, arrivals, strict=True) if a.content.is_readable
@@ -145,13 +107,13 @@ class Batch:
                 size = str(arrival.content.status.st_size)
                 self._records.add(arrival.entry.folder, arrival.fingerprint, State.KEPT, size)
 
-    def _submission(self, arrival: Arrival) -> Submission:
+    def _submission(self, arrival: FileArrival) -> Submission:
         return Submission(
             arrival.content.raw, maildir=self._root, relays=self._config.trusted_relays
         )
 
     def _dispose(
-        self, arrival: Arrival, submission: Submission, verdict: Verdict, decision: Decision
+        self, arrival: FileArrival, submission: Submission, verdict: Verdict, decision: Decision
     ) -> tuple[str, str | None]:
         """What was done, and its ID in the quarantine."""
         action, name = self._config.watch.action, None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from filterd.errors import FilterdError
-from filterd.frontends.watch.filing import Arrival
+from filterd.frontends.watch.arrival import FileArrival
 from filterd.mail.splice import with_verdict_headers
 from filterd.mailboxes.directory import Ownership
 from filterd.mailboxes.maildir import Entry, Maildir, with_fresh_name
@@ -28,7 +28,7 @@ class Disposal:
         self.has_made_junk = False
         self._maildir, self._records, self._junk_name = maildir, records, junk_name
 
-    def move(self, arrival: Arrival) -> None:
+    def move(self, arrival: FileArrival) -> None:
         entry, fingerprint, records = arrival.entry, arrival.fingerprint, self._records
         target = self._maildir.destination(entry, self._junk)
         if (namesake := records.row(target.folder, fingerprint.name)) and namesake.is_present:
@@ -46,7 +46,7 @@ class Disposal:
                 target.folder, fingerprint._replace(name=name_hash(target.name)), State.JUNK
             )
 
-    def tag(self, arrival: Arrival, verdict: Verdict) -> None:
+    def tag(self, arrival: FileArrival, verdict: Verdict) -> None:
         """As a new file: Dovecot remembers the size and headers that go with a name."""
         entry, fingerprint, status = arrival.entry, arrival.fingerprint, arrival.content.status
         self._check_replaceable(arrival)
@@ -68,7 +68,7 @@ class Disposal:
             self._maildir.move(found, removed._replace(name=name))
 
     def quarantine(
-        self, arrival: Arrival, submission: Submission, verdict: Verdict, pipeline: Pipeline
+        self, arrival: FileArrival, submission: Submission, verdict: Verdict, pipeline: Pipeline
     ) -> str:
         """Gives its ID there."""
         entry, (raw, status, _) = arrival.entry, arrival.content
@@ -96,14 +96,14 @@ class Disposal:
             self.has_made_junk = True
         return junk
 
-    def _check_replaceable(self, arrival: Arrival) -> None:
+    def _check_replaceable(self, arrival: FileArrival) -> None:
         if not arrival.content.is_whole:
             path = f"{self._maildir.location.root}/{arrival.entry}"
             raise FilterdError(f"{path} is spam, but larger than limits.message_bytes")
         if not self._maildir.status(arrival.entry):
             raise FileNotFoundError
 
-    def _remove(self, arrival: Arrival) -> Entry:
+    def _remove(self, arrival: FileArrival) -> Entry:
         """Remove the original, under whatever name a client has given it by now."""
         entry, read = arrival.entry, arrival.content.status
         while True:

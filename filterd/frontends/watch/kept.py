@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 
 from filterd.errors import FilterdError
+from filterd.frontends.filing.steps import Place
 from filterd.frontends.watch.context import Context
-from filterd.frontends.watch.filing import Place
 from filterd.mailboxes.maildir import Entry, Maildir
 from filterd.state.learned.contacts import Sighting
 from filterd.state.learned.learner import Learner

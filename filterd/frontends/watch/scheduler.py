@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from filterd.errors import FilterdError, cause_of
-from filterd.frontends.watch.batch import Batch
+from filterd.frontends.watch.batch import FileBatch
 from filterd.frontends.watch.context import Context
 from filterd.frontends.watch.kept import DAY, note_kept_senders
 from filterd.frontends.watch.survey import Survey
@@ -128,7 +128,7 @@ class WatchedMaildir:
             survey.everything(maildir, junk_name, self._watch)
         next_survey = math.inf
         if survey.has_arrivals and not is_first:  # at a start, every maildir is surveyed first
-            batch = Batch(self._context, maildir, self._records, survey)
+            batch = FileBatch(self._context, maildir, self._records, survey)
             batch.run()
             next_survey, failure = batch.next_survey, batch.failure or failure
         if not (survey.has_arrivals or self._is_pruned):

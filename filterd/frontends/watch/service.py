@@ -10,7 +10,8 @@ from contextlib import suppress
 from filterd.config import Config
 from filterd.errors import ConfigError, DamagedError, DatabaseError, FilterdError, cause_of
 from filterd.frontends.daemon import Daemon
-from filterd.frontends.watch.context import Context, Options, Problems
+from filterd.frontends.filing.context import Options, Problems
+from filterd.frontends.watch.context import Context
 from filterd.frontends.watch.events import Events, open_events
 from filterd.frontends.watch.scheduler import Scheduler
 from filterd.mailboxes.discovery import Discovery, check_patterns
@@ -42,7 +43,9 @@ class Watcher:
             daemon.pipeline.prepare_quarantine()
         self._events = None if options.once else self._open_events()
         loop = asyncio.get_running_loop()
-        self._context = Context(daemon, options, loop, self._ledger, self._events, self.problems)
+        self._context = Context(
+            "watch", daemon, options, loop, self.problems, ledger=self._ledger, events=self._events
+        )
         self._scheduler = Scheduler(self._context)
         await self._rescan()
         with suppress(TimeoutError):
@@ -84,14 +87,10 @@ class Watcher:
     async def stop(self) -> None:
         self._task.cancel()
         await self._scheduler.close()
-        await self._finish_lessons()
+        await self._context.finish_lessons()
         if self._events:
             self._events.close()
         self._ledger.close()
-
-    async def _finish_lessons(self) -> None:
-        lessons = map(asyncio.wrap_future, list(self._context.slow_lessons))
-        await asyncio.gather(*lessons, return_exceptions=True)
 
     def _open_events(self) -> Events | None:
         try:
@@ -131,7 +130,7 @@ class Watcher:
     async def _finish(self) -> None:
         while True:
             await self._scheduler.idle()
-            await self._finish_lessons()
+            await self._context.finish_lessons()
             soonest = min(
                 (maildir.next_survey for maildir in self._scheduler.maildirs.values()),
                 default=math.inf,

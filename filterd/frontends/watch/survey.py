@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterable
 from itertools import chain, islice
 from pathlib import Path
 
-from filterd.frontends.watch.context import Problems
-from filterd.frontends.watch.filing import Place
+from filterd.frontends.filing.context import Problems
+from filterd.frontends.filing.steps import URGENCY, Place
 from filterd.mailboxes.folders import role_of
 from filterd.mailboxes.maildir import Entry, Maildir
 from filterd.mailboxes.maildir_layout import PARTS, Location
@@ -21,7 +21,6 @@ _Stamp = tuple[int, int]
 _UNSETTLED, _MISSING = (-1, -1), (0, 0)
 _CLOCK_TICK_SECONDS = 2  # a directory can change twice within one tick of its timestamp
 _GMAIL_VIEW = re.compile(r"\.?\[G(?:oogle )?mail\]", re.IGNORECASE)  # "All Mail" and the like
-_URGENCY: dict[Place, int] = {"junk": 0, "inbox": 1, "ordinary": 2, "neutral": 3}
 _ROWS_AT_ONCE = 5000
 
 
@@ -111,9 +110,8 @@ class Survey:
         self.places[self._location.inbox] = "inbox"
 
     def take(self, most: int) -> list[Entry]:
-        """Junk comes first, so that its lessons apply to the mail that came with it."""
         taken: list[Entry] = []
-        for folder in sorted(self._arrivals, key=lambda f: _URGENCY[self.places.get(f, "neutral")]):
+        for folder in sorted(self._arrivals, key=lambda f: URGENCY[self.places.get(f, "neutral")]):
             waiting = self._arrivals[folder]
             taken += [waiting.pop(name) for name in list(islice(waiting, most - len(taken)))]
             if not waiting:

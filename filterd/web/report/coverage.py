@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from filterd.mailboxes.sources import STDIN
+from filterd.mailboxes.sources import STDIN, is_imap_url
 from filterd.web.report.text import shortened
 
 _MOST_NAMED = 100
@@ -38,4 +38,4 @@ def _name(path: str) -> str:
     """In full, as the page will be read away from the folder that the scan ran in."""
     if path == STDIN:
         return "standard input"
-    return shortened(str(Path(path).absolute()), _LONGEST_LINE)
+    return shortened(path if is_imap_url(path) else str(Path(path).absolute()), _LONGEST_LINE)

@@ -1,47 +1,62 @@
-"""What it means when a file turns up in a folder: new mail, a user's word on it, or nothing."""
+"""What it means when a message turns up in a folder: new mail, a user's word, or nothing."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from filterd.mail.headers import FieldParser, header_block
 from filterd.mailboxes.folders import role_of
-from filterd.mailboxes.maildir import Content, Entry
 from filterd.state.fingerprints import Fingerprint
 from filterd.state.ledger import Records, Row, State
 
 # Putting mail in a neutral folder, such as Trash, says nothing about it.
 Place = Literal["inbox", "junk", "ordinary", "neutral"]
 
+# Junk comes first, so that its lessons apply to the mail that came with it.
+URGENCY: dict[Place, int] = {"junk": 0, "inbox": 1, "ordinary": 2, "neutral": 3}
+
 # How long a copy of junk waits for its original to leave Junk, which makes it a rescue.
 _COPY_SECONDS, _REPEAT_SECONDS, _LOCAL_REPEAT_SECONDS = 600, 2, 0.03
 _BACKDATED_SECONDS = 60
-_RECEIVED, _UPLOADED = FieldParser("received"), FieldParser("x-tuid", "x-offlineimap")
+_BY_UPLOADERS = ("x-tuid", "x-offlineimap")
+_BY_FILTERS = ("x-spam", "x-spam-flag", "x-spam-status", "x-bogosity")
+FIELDS = ("received", "delivered-to", *_BY_UPLOADERS, *_BY_FILTERS)
+_RECEIVED, _UPLOADED = FieldParser("received"), FieldParser(*_BY_UPLOADERS)
 _DELIVERED = FieldParser("delivered-to")
-_VERDICTS = FieldParser("x-spam", "x-spam-flag", "x-spam-status", "x-bogosity")
+_VERDICTS = FieldParser(*_BY_FILTERS)
 
 
 @dataclass(frozen=True)
-class Arrival:
-    entry: Entry
-    content: Content
+class Arrival(ABC):
+    folder: str
     fingerprint: Fingerprint
     known: Row | None
+    head: bytes  # at least the FIELDS of its header
+    is_read: bool
+    has_flags: bool
+    is_synced: bool  # it was brought from a server, where it may have been for long
+    delivered: float
+    appeared: float  # in this folder
+
+    @property
+    @abstractmethod
+    def is_in_sent(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def is_untouched(self) -> bool:
+        """Since it was noted as MOVING."""
 
     def has_field(self, fields: FieldParser, *openings: bytes) -> bool:
         """With `openings`, one whose value starts with any of them."""
-        values = (value for _, value in fields.in_order(header_block(self.content.raw)))
+        values = (value for _, value in fields.in_order(header_block(self.head)))
         return any(value.lower().startswith(openings or b"") for value in values)
-
-    @property
-    def is_read(self) -> bool:
-        return "S" in self.entry.name.flags
 
     @property
     def is_sent(self) -> bool:
         """Whether the user has just written it. What has been received, they have not."""
-        is_in_sent = not self.known and role_of(Path(self.entry.folder)) == "sent"
-        return is_in_sent and not self.has_field(_DELIVERED)
+        return not self.known and self.is_in_sent and not self.has_field(_DELIVERED)
 
     @property
     def is_unfinished(self) -> bool:
@@ -51,10 +66,8 @@ class Arrival:
     @property
     def is_client_copy(self) -> bool:
         """For content that we know: whether a mail program wrote this file, not a new delivery."""
-        status = self.content.status
-        is_backdated = status.st_ctime - status.st_mtime > _BACKDATED_SECONDS
-        is_handled = bool(self.entry.name.flags) or is_backdated
-        is_synced = self.entry.name.is_synced or self.has_field(_UPLOADED)
+        is_handled = self.has_flags or self.appeared - self.delivered > _BACKDATED_SECONDS
+        is_synced = self.is_synced or self.has_field(_UPLOADED)
         return is_synced or (is_handled and self.has_field(_RECEIVED))
 
 
@@ -67,26 +80,25 @@ class Step(NamedTuple):
 class Filing(NamedTuple):
     records: Records
     places: dict[str, Place]
-    started: float  # when the maildir was first surveyed
+    started: float  # when the mailbox was first surveyed
     surveyed: float  # when all departures were last recorded
     judges_read_mail: bool
 
     def step_for(self, arrival: Arrival) -> Step:
-        place, known = self.places[arrival.entry.folder], arrival.known
+        place, known = self.places[arrival.folder], arrival.known
         if place == "junk":
             return Step("learn" if self._is_reported(arrival) else "note", State.JUNK)
         if known is None:
             return self._first_meeting(arrival)
         if place == "neutral":
-            if known.state is State.JUNK and not self._is_unclear(arrival.entry.folder):
+            if known.state is State.JUNK and not self._is_unclear(arrival.folder):
                 return self._still_junk(known)
             return Step("note", State.JUNK if known.state is State.MOVING else known.state)
         if known.state is State.JUNK:
             return self._out_of_junk(arrival, known)
         if known.state is State.MOVING and known.is_same_file:
             # We were killed around the move. If the file has been touched, it may be a rescue.
-            is_untouched = known.note == str(arrival.content.status.st_ctime_ns)
-            return Step("judge") if is_untouched else Step("note", State.RESCUED)
+            return Step("judge") if arrival.is_untouched else Step("note", State.RESCUED)
         if known.state is State.RESCUED or (known.is_same_file and known.state <= State.KEPT):
             return Step("note", known.state)
         if known.state is State.KEPT and arrival.is_client_copy:
@@ -94,10 +106,10 @@ class Filing(NamedTuple):
         return self._first_meeting(arrival)
 
     def _first_meeting(self, arrival: Arrival) -> Step:
-        is_old = arrival.entry.name.is_synced or arrival.content.status.st_mtime < self.started
+        is_old = arrival.is_synced or arrival.delivered < self.started
         is_wanted = self.judges_read_mail or arrival.is_unfinished
         is_spared = arrival.is_read and is_old and not is_wanted
-        is_in_inbox = self.places[arrival.entry.folder] == "inbox"
+        is_in_inbox = self.places[arrival.folder] == "inbox"
         return Step("judge" if is_in_inbox and not is_spared else "note")
 
     def _is_reported(self, arrival: Arrival) -> bool:
@@ -117,24 +129,24 @@ class Filing(NamedTuple):
 
     def _out_of_junk(self, arrival: Arrival, known: Row) -> Step:
         rescue = Step("note" if self._is_unclear(known.folder) else "learn", State.RESCUED)
-        is_in_inbox = self.places[arrival.entry.folder] == "inbox"
+        is_in_inbox = self.places[arrival.folder] == "inbox"
         if known.folder not in self.places:  # the whole folder was renamed or deleted
             is_new = not (known.is_same_file or arrival.is_client_copy)
             return self._first_meeting(arrival) if is_new else self._still_junk(known)
         if known.is_same_file and (is_in_inbox or not known.is_present):
             return rescue
         # The same content may also be a second delivery, or a backup such as a Gmail label.
-        status, is_relayed = arrival.content.status, arrival.has_field(_RECEIVED)
+        is_relayed = arrival.has_field(_RECEIVED)
         is_copy = arrival.is_client_copy or not is_in_inbox
         if is_copy:
             junk = [f for f, place in self.places.items() if place == "junk" or self._is_unclear(f)]
             has_left = not self.records.is_junk_in(junk, arrival.fingerprint)
         else:
-            has_left = self.records.has_junk_departed(arrival.fingerprint, status.st_mtime)
+            has_left = self.records.has_junk_departed(arrival.fingerprint, arrival.delivered)
         if has_left:
             return rescue
         repeat_seconds = _REPEAT_SECONDS if is_relayed else _LOCAL_REPEAT_SECONDS
-        until = status.st_ctime + (_COPY_SECONDS if is_copy else repeat_seconds)
+        until = arrival.appeared + (_COPY_SECONDS if is_copy else repeat_seconds)
         if self.surveyed < until:
             return Step("wait", until=until)
         if not is_in_inbox:
