@@ -142,6 +142,13 @@ class Party:
         return cls(f"{found[1]}@{domain}" if found[1] else domain)
 
 
+def without_extension(address: str, delimiters: str) -> str:
+    local_part, at, domain = address.rpartition("@")
+    for delimiter in delimiters:
+        local_part = local_part[:1] + local_part[1:].partition(delimiter)[0]
+    return local_part + at + domain
+
+
 def names_for(address: str) -> list[str]:
     """The entries that would name an address or a host, the closest first."""
     local_part, at, domain = "".join(address.split()).rpartition("@")

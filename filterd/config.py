@@ -281,7 +281,14 @@ class Config:
         can_verify = self.can_verify
         if self.rules or self.test_points:
             listed = frozenset(it.test_name for it in self.dns_lists)
-            site = Site(can_verify, self.actions.outgoing == "filter", listed)
+            users = {it.name: user.lower() for user, own in self.aliases.items() for it in own}
+            filters_outgoing, delimiter = (
+                self.actions.outgoing == "filter",
+                self.recipient_delimiter,
+            )
+            site = Site(
+                can_verify, filters_outgoing, listed, self.required_points, users, delimiter
+            )
             check_rules(self.rules, self.test_points, site)
         blocked = {entry.sender for entry in self.block}
         for entry in self.allow:

@@ -1,6 +1,6 @@
 """What to do with a message. The front ends carry it out, each in its own protocol."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -37,6 +37,7 @@ class Decision:
     results: tuple[str, str] | None = None  # filterd's own Authentication-Results
     recipients: tuple[str, ...] = ()  # whom it is for, if not for all
     may_quarantine: bool = True
+    own_verdicts: tuple[tuple[str, Verdict], ...] = ()  # by recipient, if they had to share this
 
     @property
     def is_spam(self) -> bool:
@@ -85,27 +86,46 @@ def decide_for_each(
 
 
 def merged(decisions: Sequence[Decision], splitting: Splitting) -> list[Decision]:
-    """Recipients who must share a decision get the mildest of theirs."""
+    """Of decisions for one recipient each. Those who must share one get the mildest of theirs."""
     groups: dict[Hashable, list[Decision]] = {}
     for decision in decisions:
-        groups.setdefault(_SHARED_BY[splitting](decision), []).append(decision)
+        groups.setdefault(_shared_by(decision, splitting), []).append(decision)
     return [
         replace(
             min(group, key=_severity),
-            recipients=tuple(to for it in group for to in it.recipients if len(groups) > 1),
+            recipients=tuple(it.recipients[0] for it in group if len(groups) > 1),
+            own_verdicts=tuple((it.recipients[0], it.verdict) for it in group if it.verdict),
         )
         for group in groups.values()
     ]
 
 
-_SHARED_BY: dict[Splitting, Callable[[Decision], Hashable]] = {
-    "not at all": lambda _: None,
-    "by quarantining": lambda it: it.action,
-    "into copies": lambda it: (
-        it.action == "deliver" and (it.is_spam, it.is_exempt, it.subject_prefix)
-    ),
-    "for each": lambda it: it.action == "deliver" and (*it.headers, it.subject_prefix),
-}
+def sharing_a_copy(decisions: Sequence[Decision]) -> list[Decision]:
+    """With all that are to deliver made into one."""
+    others = [it for it in decisions if it.action != "deliver"]
+    group = [it for it in decisions if it.action == "deliver"]
+    shared = replace(
+        min(group, key=_severity),
+        recipients=tuple(to for it in group for to in it.recipients),
+        own_verdicts=tuple(own for it in group for own in it.own_verdicts),
+    )
+    return [*others, shared]
+
+
+def _shared_by(decision: Decision, splitting: Splitting) -> Hashable:
+    if splitting == "not at all" or not (verdict := decision.verdict):
+        return None
+    if decision.action == "reject" or (decision.action, splitting) == (
+        "deliver",
+        "by quarantining",
+    ):
+        return decision.action
+    if decision.action == "deliver" and splitting == "for each":
+        return *decision.headers, decision.subject_prefix
+    # Lessons alone make no separate copy. Rules and lists do, as they are nobody else's business.
+    listed = [reason for reason in verdict.reasons if reason.name in ("ALLOWED", "BLOCKED")]
+    treatment = decision.action, decision.is_spam, decision.is_exempt, decision.subject_prefix
+    return *treatment, verdict.rules, *listed
 
 
 def _severity(decision: Decision) -> tuple[int, bool, float]:

@@ -33,7 +33,7 @@ SCHEMA = Schema(
 _WAIT_SECONDS = 120
 _MOST_LISTED, _LONGEST_TEXT = 100, 150
 # What a mail program would make a link of.
-_LINK_PARTS = re.compile(r"(?<=\w)[.。．｡](?=\w\w)|:(?=//)|(?<=[A-Za-z]):(?=\S)|\\(?=\\)")
+_LINK_PARTS = re.compile(r"(?<=\w)[.。．｡](?=\w[\w.])|:(?=//)|(?<=[A-Za-z]):(?=\S)|\\(?=\\)")
 
 
 def check_settings(config: Config) -> None:

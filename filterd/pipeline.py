@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,7 +14,15 @@ from typing import TYPE_CHECKING
 from filterd.assessment import Assessment
 from filterd.checks.authentication_results import written
 from filterd.classifier import Classifier
-from filterd.decision import Decision, Ruling, Splitting, decide_for_each, merged, unscanned
+from filterd.decision import (
+    Decision,
+    Ruling,
+    Splitting,
+    decide_for_each,
+    merged,
+    sharing_a_copy,
+    unscanned,
+)
 from filterd.errors import (
     DamagedError,
     DatabaseError,
@@ -31,10 +40,11 @@ from filterd.runtime import metrics
 from filterd.runtime.automatic_learning import AutomaticLearning
 from filterd.runtime.history import HistoryWriter
 from filterd.runtime.learning import Learning
-from filterd.runtime.outcome import Outcome, announce, history_row
+from filterd.runtime.outcome import Outcome, announce, history_rows
 from filterd.runtime.pool import HURRIED, Pool
 from filterd.scoring.fusion import NOT_LAID_OUT
 from filterd.state.quarantine import Quarantine
+from filterd.state.quarantine_index import Search
 from filterd.submission import Envelope, Submission
 from filterd.users import is_maildir
 from filterd.verdict import Reason, Verdict
@@ -90,6 +100,18 @@ class Pipeline:
         self._is_closed = True
         self._close_resolver()
 
+    async def succeed(self, old: "Pipeline") -> None:
+        """At a reload. If that would forget what only the old one still knows, this one closes."""
+        await self.learning.refresh()
+        places = {(it.database, it.state_directory) for it in (self.config, old.config)}
+        loses_lessons = self.learning.recall.is_unreadable and old.learning.recall.has_any
+        loses_lists = self.classifier.lists.is_unreadable and old.classifier.lists.by_owner
+        if len(places) == 1 and (loses_lessons or loses_lists):
+            self.close()
+            raise FilterdError("the lessons and lists that are in memory cannot be read again now")
+        if self.history and old.history:
+            old.history.hand_over(self.history)
+
     def prepare_quarantine(self) -> None:
         """An empty quarantine shows its commands that they have the right state directory."""
         try:
@@ -133,12 +155,21 @@ class Pipeline:
         if self._asks_dns(submission):
             own = self.config.own_authserv_id
             decisions = [replace(it, own_authserv_id=own, results=results) for it in decisions]
-        if not envelope or not (held := [it for it in decisions if it.action == "quarantine"]):
-            return decisions
-        stored = await self._hold(submission, envelope, held[0])
-        if stored.action == "defer":
-            return [replace(stored, recipients=())]
-        return merged([stored, *(it for it in decisions if it is not held[0])], how)
+        for number, decision in enumerate(decisions):
+            if envelope and decision.action == "quarantine":
+                decisions[number] = stored = await self._hold(submission, envelope, decision)
+                if stored.action == "defer":
+                    await self.withdraw(decisions)
+                    return [replace(stored, recipients=(), own_verdicts=())]
+        if how == "by quarantining" and sum(it.action == "deliver" for it in decisions) > 1:
+            return sharing_a_copy(decisions)  # with those for whom it could not be held
+        return decisions
+
+    async def withdraw(self, decisions: list[Decision]) -> None:
+        """Take a message out of the quarantine again, as its sender has to keep it after all."""
+        for name in filter(None, (it.quarantine_id for it in decisions)):
+            with suppress(FilterdError, OSError):  # which leaves a duplicate at worst
+                await asyncio.to_thread(self.quarantine.discard, name, Search())
 
     async def _rulings(
         self, submission: Submission, assessment: Assessment, is_outgoing: bool
@@ -189,7 +220,8 @@ class Pipeline:
                 recipients = tuple(self.learning.recall.users_of(submission))
             elif submission.user:
                 recipients = (submission.user,)
-            self.history.add(history_row(outcome, recipients))
+            for row in history_rows(outcome, recipients):
+                self.history.add(row)
 
     def addressed(self, submission: Submission, envelope: Envelope) -> Envelope:
         """Mail for a maildir is found under its user too, and its release teaches them."""

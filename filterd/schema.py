@@ -125,6 +125,8 @@ def _build_dataclass(kind: Any, given: dict[str, object], prefix: str) -> object
             near = get_close_matches(str(name), known, n=1)
             hint = f" (did you mean {prefix}{near[0]}?)" if near else ""
             raise SchemaError(f"unknown key {prefix}{name}{hint}")
+        if given[name] in (None, {}) and getattr(kind, "takes_no_blank", False):
+            raise SchemaError(f"{prefix}{name} is empty: give it a value, or leave it out")
     for name in required:
         if name not in given:
             raise SchemaError(f"{prefix}{name} is missing")

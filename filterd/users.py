@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from filterd.addresses import DomainName, Mailbox, ascii_domain
+from filterd.addresses import DomainName, Mailbox, ascii_domain, without_extension
 from filterd.config import Config
 
 SITE = ""  # in place of a user, for what applies to all
@@ -94,7 +94,9 @@ class Users:
         """What a search may name an address or a maildir by: itself, its user, or its domain."""
         stored = as_stored(name)
         if not is_maildir(stored):
-            return {stored, self.without_extension(stored), stored.rpartition("@")[2]}
+            # What looks like an extension may be another user's own address.
+            bare = stored if stored in self._users else self.without_extension(stored)
+            return {stored, bare, stored.rpartition("@")[2]}
         user = self.of_maildir(name)
         return {stored} if user == stored else {stored, *self.found_under(user)}
 
@@ -115,10 +117,7 @@ class Users:
         )
 
     def without_extension(self, address: str) -> str:
-        local_part, at, domain = address.rpartition("@")
-        for delimiter in self._delimiters:
-            local_part = local_part[:1] + local_part[1:].partition(delimiter)[0]
-        return local_part + at + domain
+        return without_extension(address, self._delimiters)
 
 
 def _login_of(root: str) -> str | None:

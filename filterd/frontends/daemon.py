@@ -139,6 +139,7 @@ class Daemon:
             config = await asyncio.to_thread(self._load_config)
             changes = [service.prepare(config) for service in self._services]
             pipeline = _started(await asyncio.to_thread(load_classifier, config), self._is_dry_run)
+            await pipeline.succeed(self.pipeline)
         except Exception as error:  # whatever it was, the old settings still work
             metrics.RELOADS.labels("failed").inc()
             log.error("not reloaded, going on as before: %s", cause_of(error))

@@ -45,6 +45,7 @@ _SIGNED_TYPES = ("pkcs7-mime", "/octet-stream")
 _BOUNDARIES_TRIED = 4
 
 _TOO_DEEP = Anomaly("OVER_LIMIT", "parts nested far deeper than any mail needs")
+_BURIED = Anomaly("BODY_UNREAD", "parts that lie too deep to be decoded")
 _TOO_MANY = Anomaly("OVER_LIMIT", "far more parts than any mail needs")
 _TWO_BOUNDARIES = Anomaly("AMBIGUOUS_BUILD", "a part that can be divided in two ways")
 _TWO_ROOTS = Anomaly("AMBIGUOUS_BUILD", "two texts, of which programs show one or the other")
@@ -87,6 +88,7 @@ class Walk:
             yield part
         elif depth >= limits.NESTING or self._search_bytes_left < 0:
             self._note(_TOO_DEEP)
+            self._note(_BURIED)
             yield _as_text(part)
         elif is_message:
             inner = self._attached_message(part)

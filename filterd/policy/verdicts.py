@@ -1,5 +1,6 @@
 """From an assessment to one recipient's verdict, and the actions that apply to it."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -66,7 +67,8 @@ class Policy:
                 rules=tuple(fired),
             )
         actions = replace(config.actions, **settings) if settings else config.actions
-        return Ruling(verdict, actions, settings.get("quarantine_points", True) is not None)
+        held_from = settings.get("quarantine_points", -math.inf)
+        return Ruling(verdict, actions, held_from is not None and verdict.points >= held_from)
 
     def _apply_lists(
         self, tally: Tally, assessment: Assessment, stored: StoredLists, addressee: Addressee

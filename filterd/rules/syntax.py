@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
 from filterd.addresses import Network, Party
 from filterd.rules.patterns import Pattern
@@ -46,6 +46,8 @@ class TestName:
 @dataclass(frozen=True)
 class Conditions:
     """All that are given must hold. Of a list, one is enough, except in `all_tests`."""
+
+    takes_no_blank: ClassVar[bool] = True  # as a condition that is half written would always hold
 
     # The most selective come first, as a rule is looked up by its first condition.
     link_domain: AnyOf[Party] = ()
@@ -102,6 +104,8 @@ class RuleActions:
 
 @dataclass(frozen=True)
 class Rule:
+    takes_no_blank: ClassVar[bool] = True
+
     name: TestName
     when: Conditions = field(default_factory=Conditions)
     unless: AnyOf[Conditions] = ()

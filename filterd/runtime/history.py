@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import deque
+from contextlib import suppress
 
 from filterd.config import Config
 from filterd.errors import FilterdError, cause_of
@@ -40,6 +41,11 @@ class HistoryWriter:
                 threading.Thread(target=self._work, name="history", daemon=False).start()
                 self._is_running = True
 
+    def hand_over(self, successor: "HistoryWriter") -> None:
+        with suppress(IndexError):  # its own thread may take the last
+            while True:
+                successor.add(self._waiting.popleft())
+
     def close(self) -> None:
         """What is waiting or still comes is tried once, without a pause."""
         self._is_closed.set()
@@ -60,7 +66,10 @@ class HistoryWriter:
 
     def _store_some(self) -> bool:
         """Gives whether more should follow at once."""
-        rows = [self._waiting.popleft() for _ in range(min(len(self._waiting), _AT_ONCE))]
+        rows: list[Row] = []
+        with suppress(IndexError):
+            while len(rows) < _AT_ONCE:
+                rows.append(self._waiting.popleft())
         is_full = len(rows) == _AT_ONCE
         try:
             self._history.add(rows)
@@ -73,6 +82,7 @@ class HistoryWriter:
                 log.error("the history is not stored: %s", cause_of(error))
             self.trouble = cause_of(error)
             if self._is_closed.is_set():
+                metrics.HISTORY_DROPPED.inc(len(rows) + len(self._waiting))
                 self._waiting.clear()
             elif isinstance(error, FilterdError | OSError):
                 self._waiting.extendleft(reversed(rows))

@@ -4,6 +4,7 @@ import logging
 import socket
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from json.encoder import encode_basestring_ascii
 from typing import NamedTuple
 
@@ -15,13 +16,14 @@ from filterd.mail.mime import decode_field
 from filterd.runtime import metrics
 from filterd.state.history.rows import Row, shortened
 from filterd.submission import Origin, Submission
-from filterd.verdict import REQUIRED_POINTS, Reason
+from filterd.verdict import REQUIRED_POINTS, Reason, Verdict
 
 log = logging.getLogger(__name__)
 
 _SHOWN = ("from", "subject", "message-id")
 _FIELDS = FieldParser(*_SHOWN)
 _HOST = socket.gethostname()
+_SPARED = "it was not tagged, as it is good mail for another recipient of the same copy"
 _LONGEST_VALUE, _LONGEST_RECIPIENTS = 300, 4000
 _OUTAGE_MESSAGES, _OUTAGE_SECONDS = 3, 60
 
@@ -87,6 +89,24 @@ def refusal(frontend: str, origin: Origin, cause: str, **details: object) -> Out
     return Outcome(frontend, Submission(b"", origin), decision, "refused", details)
 
 
+def history_rows(outcome: Outcome, recipients: Sequence[str]) -> list[Row]:
+    """One for each verdict, where recipients with different ones have shared a copy."""
+    decision, own = outcome.decision, dict(outcome.decision.own_verdicts)
+    if not own:
+        return [history_row(outcome, recipients)]
+    groups: dict[object, tuple[Verdict | None, list[str]]] = {}
+    for recipient in recipients:
+        verdict = own.get(recipient, decision.verdict)
+        key = verdict and (verdict.rules, verdict.label, *verdict.tests)
+        groups.setdefault(key, (verdict, []))[1].append(recipient)
+    rows = []
+    for verdict, some in groups.values():
+        row = history_row(outcome._replace(decision=replace(decision, verdict=verdict)), some)
+        is_spared = verdict and verdict.is_spam and not (decision.is_spam or decision.is_exempt)
+        rows.append(row._replace(detail=row.detail or _SPARED) if is_spared else row)
+    return rows
+
+
 def history_row(outcome: Outcome, recipients: Sequence[str]) -> Row:
     submission, decision = outcome.submission, outcome.decision
     origin, verdict, (author, subject, message_id) = (
@@ -102,7 +122,7 @@ def history_row(outcome: Outcome, recipients: Sequence[str]) -> Row:
         outcome.result,
         verdict.label if verdict else "unscanned",
         verdict.points if verdict else None,
-        decision.required_points,
+        verdict.required_points if verdict else decision.required_points,
         tuple(Reason(name, round(it, 2), text) for name, it, text in verdict.reasons)
         if verdict
         else (),

@@ -5,6 +5,7 @@ pitch. Adding up a weight for each word is cheap enough to do over all of it, an
 read next.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +62,9 @@ def discounted(passages: Scores, openings: Scores, contrast: float) -> Scores:
     return counted
 
 
-def doubt_of(words: Hashes, places: NDArray[np.intp]) -> float:
+def doubt_of(
+    words: Hashes, places: NDArray[np.intp], is_word: Callable[[Hashes], NDArray[np.bool_]]
+) -> float:
     """What to take off a passage at these places, lest it be an honest letter's small print.
 
     That reads much like phishing, but follows a signature, and padding is seldom signed.
@@ -70,6 +73,7 @@ def doubt_of(words: Hashes, places: NDArray[np.intp]) -> float:
     if len(marks) == 2 and marks[0] and marks[1] + 1 < len(places):
         before = words[places[marks[1]] : places[marks[1] + 1]]
         name = words[: places[marks[0]]]
-        if name[0] in (signature := before[-_SIGNATURE:]) or name[-1] in signature:
+        is_there = np.isin(name, before[-_SIGNATURE:])
+        if is_there.all() or (is_there & ~is_word(name)).any():  # "The" alone signs nothing
             return np.inf
     return _FOR_SHORTNESS * (len(places) <= _LONGEST_SMALL_PRINT)

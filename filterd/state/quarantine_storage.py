@@ -83,17 +83,17 @@ class Folder:
     @contextmanager
     def open(self, name: str) -> Iterator[Stored]:
         path = self.path / name
-        try:
-            file = path.open("rb")
-        except FileNotFoundError:
-            raise MissingError(name, self.place) from None
-        with file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if not path.exists():
-                raise MissingError(name, self.place)
-            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                raise FilterdError(f"{name} has just been changed by another command: try again")
-            yield Stored(file.readline(), file.read())
+        while True:
+            try:
+                file = path.open("rb")
+            except FileNotFoundError:
+                raise MissingError(name, self.place) from None
+            with file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                # Whoever had the lock may have removed it, or written it anew for fewer recipients.
+                if _is_at(path, file.fileno()):
+                    yield Stored(file.readline(), file.read())
+                    return
 
     def write(self, name: str, stored: Stored) -> None:
         make_private_folder(self.path)
@@ -152,3 +152,10 @@ class Table:
     def delete(self, name: str) -> None:
         with self._link.writing() as database:
             database.run("DELETE FROM quarantine_parts WHERE id = ?", name)
+
+
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False

@@ -1,5 +1,6 @@
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -103,3 +104,34 @@ def test_a_backup_carries_the_lists_the_password_and_the_links(tmp_path, sink):
         filterd("restore", tmp_path / "backup.tar", *new.options)
         assert "pills.example" in new.postmaster().get("/lists").text
         assert Visitor(new).post(link.removeprefix(old.url)).status == 303
+
+
+def test_an_address_that_only_looks_like_an_extension_is_not_ones_own(tmp_path, sink):
+    with Filter(tmp_path, sink.port, aliases={CAT: ["bob+cat@example.test"]}) as site:
+        Client(site.port).send(spam(), [BOB.encode(), b"bob+cat@example.test"])
+        (held,) = quarantined(site.state)
+        site.user(BOB).post("/quarantine/delete", id=held.id, confirmed="yes")
+        assert "1 held" in site.user(CAT).get("/quarantine").text
+
+
+def test_users_who_release_at_once_each_get_theirs(tmp_path, sink):
+    users = [f"user{number}@example.test" for number in range(6)]
+    with Filter(tmp_path, sink.port) as site, ThreadPoolExecutor(6) as pool:
+        Client(site.port).send(spam(), list(map(str.encode, users)))
+        (held,), visitors = quarantined(site.state), list(map(site.user, users))
+        list(pool.map(lambda it: it.post("/quarantine/release", id=held.id), visitors * 2))
+    assert sorted(it.commands[1][9:-1].decode() for it in sink.received) == users
+
+
+def test_an_outage_costs_neither_the_lists_nor_the_login(tmp_path, sink, postgresql):
+    with Filter(tmp_path, sink.port, database=postgresql.new_database()) as site:
+        site.set_password()
+        site.user(BOB).post("/lists/add", sender="example.net", listing="allow", unverified="yes")
+        wait_until(lambda: Client(site.port).send(spam()) and sink.received)
+        with postgresql.down():
+            site.reload()
+            assert "not reloaded" in site.log and Client(site.port).send(spam())
+            assert b"ALLOWED" in sink.received[1].raw
+            for _ in range(6):
+                assert "database" in Visitor(site).post("/login", password=PASSWORD).text
+        wait_until(lambda: Visitor(site).post("/login", password=PASSWORD).status == 303)

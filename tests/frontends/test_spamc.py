@@ -85,7 +85,7 @@ def test_tell_is_refused_unless_allowed(spamd):
     command = [program("spamc"), "-d", "127.0.0.1", "-p", str(spamd.port), "-L", "spam"]
     assert subprocess.run(command, input=ham(), capture_output=True).returncode
     assert "TELL needs spamd.allow_tell" in spamd.log
-    assert not spamd.state.exists()
+    assert not (spamd.state / "learned.sqlite").exists()
 
 
 def test_tell_learns_and_forgets(learner):

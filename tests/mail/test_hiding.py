@@ -41,13 +41,13 @@ def test_no_trick_keeps_the_heading_or_the_text_from_the_network(name):
         ("300 kB of headers on top", "OVER_LIMIT"),
         ("a 9 kB comment in Content-Type", "OVER_LIMIT"),
         ("2,000 empty parts first", "OVER_LIMIT"),
-        ("nested 40 deep", "OVER_LIMIT"),
+        ("nested 40 deep", "OVER_LIMIT BODY_UNREAD"),
         ("a second Subject on top", "AMBIGUOUS_BUILD"),
         ("a second Content-Type on top", "AMBIGUOUS_BUILD"),
     ],
 )
 def test_what_honest_mail_never_has_is_an_anomaly(name, test):
-    assert anomalies(TRICKS[name](spam(), random.Random(0))) == {test}
+    assert anomalies(TRICKS[name](spam(), random.Random(0))) == set(test.split())
 
 
 @pytest.mark.parametrize("path", [*CASES.glob("*.eml"), *SAMPLES.iterdir()], ids=lambda p: p.name)

@@ -37,7 +37,7 @@ def read_with_faults(raw, depth):
     named = re.search(rb"^Subject: (\w+)(?: in (body|markup))?", raw, re.MULTILINE)
     if named and named[1] in FAULTS and depth >= SHALLOWEST[named[2]]:
         FAULTS[named[1]]()
-    if Path(os.environ.get("BROKEN_WHILE", "/nonexistent")).exists():
+    if (sign := os.environ.get("BROKEN_WHILE")) and Path(sign).exists():
         raise RuntimeError
     return read_message(raw, depth)
 

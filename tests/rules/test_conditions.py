@@ -34,6 +34,11 @@ CASES = [
     ("header: {List-Id: ''}", message(List_Id="<a.example>"), message("List-Id: in the body")),
     ("header: {X-A: two}", b"X-A: one\r\nx-a: two\r\n" + ham(), b"X-AB: two\r\n" + ham()),
     ("subject: '^größe'", message(subject="GRÖßE 44"), message("größe")),
+    (
+        "subject: '当選！ Rolex™…'",
+        message(subject="当選！ Rolex™…"),
+        message(subject="当選! RolexTMxyz"),
+    ),
     ("text: 'new iban'", message("my new\r\n   IBAN is"), message(X_Note="new iban")),
     ("text: 'new iban'", message(html="<p>n<b>e</b>w&nbsp;i&#8203;ban"), message("newiban")),
     ("text: 'new iban'", message(html="new <i style='display:none'>x</i>iban"), ham()),

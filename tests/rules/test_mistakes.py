@@ -26,7 +26,7 @@ MISTAKES = [
     ('{name: A, points: 1, description: "a\\nb"}', "one line"),
     ("{name: A, when: {subjet: x}, points: 1}", "did you mean .*subject"),
     ("{name: A, when: {subject: []}, points: 1}", "subject"),
-    ("{name: A, when: {subject: null}, points: 1}", "subject"),
+    ("{name: A, when: {subject: null}, points: 1}", "subject is empty"),
     ("{name: A, when: {subject: '(a'}, points: 1}", "RE2.*missing \\)"),
     (r"{name: A, when: {subject: '(a)\1'}, points: 1}", "RE2"),
     ("{name: A, when: {subject: '/cheap/i'}, points: 1}", "without its slashes"),
@@ -45,6 +45,20 @@ MISTAKES = [
     ("{name: A, when: {points_from: 5, points_below: 5}, points: 1}", "never match"),
     ("{name: A, when: {sender: a@b.example}, unless: {sender: b.example}, points: 1}", "never"),
     ("{name: A, when: {sender: b.example}, verdict: allow}", "anyone can claim"),
+    ("{name: A, when: {sender: b.example, direction: incoming}, verdict: allow}", "anyone can"),
+    ("{name: A, when: {envelope_sender: b.example, verified: true}, verdict: allow}", "about From"),
+    ("{name: A, when: null, verdict: block}", "when is empty"),
+    ("{name: A, when: {header: null}, verdict: block}", "header is empty"),
+    ("{name: A, when: {subject: 'casino|'}, verdict: block}", "matches everything"),
+    ("{name: A, when: {subject: 'a  b'}, points: 1}", "spaces in a row"),
+    (r'{name: A, when: {subject: "\bfree\b"}, points: 1}', "single quotes"),
+    (r"{name: A, when: {subject: '\b(gagné|won)\b'}, points: 1}", "only A to Z"),
+    ("{name: A, actions: {quarantine_points: 3}}", "at least its required"),
+    (
+        "{name: A, when: {recipient: a@b.example}, required_points: 6},"
+        "{name: B, when: {recipient: a+x@b.example}, required_points: 7}",
+        "never reached",
+    ),
     ("{name: A, when: {direction: outgoing}, verdict: block}", "can never act"),
     ("{name: A, required_points: 9, actions: {reject_points: 6}}", "at least its required"),
     (
@@ -84,7 +98,9 @@ def test_no_pattern_that_matches_something_is_said_never_to(pattern, text):
         Pattern.parse(pattern)
     except ValueError as error:
         with suppress(ValueError):
-            assert "never match" not in str(error) or not PatternSet([pattern]).found_in(text)
+            assert not str(error).endswith("never match") or not PatternSet([pattern]).found_in(
+                text
+            )
 
 
 def test_the_list_of_tests_has_every_name_that_the_code_gives_and_no_other():

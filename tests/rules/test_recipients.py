@@ -8,9 +8,10 @@ import yaml
 
 from tests.frontends.clients import Server
 from tests.frontends.test_postfix import MAIN
+from tests.history.test_daemons import history
 from tests.proxy.peers import Client, Sink, running_proxy
 from tests.support.lab import Dovecot, Postfix, snippet
-from tests.support.mail import gtube, spam
+from tests.support.mail import spam
 from tests.support.processes import free_port, wait_until
 from tests.support.state import quarantined
 
@@ -50,8 +51,11 @@ def test_each_gets_their_own_through_postfix(open_folder, frontend):
         for user, is_flagged in (("open", False), ("usual", is_copied), ("strict", is_copied)):
             assert (b"X-Spam-Flag: YES" in dovecot.received(user)) == is_flagged
             assert dovecot.received(user).endswith(spam().partition(b"\r\n\r\n")[2])
-        wait_until(lambda: postfix.log_file.read_text().count(": removed") == 1 + is_copied)
+        wait_until(lambda: postfix.log_file.read_text().count(": removed") == 1 + 2 * is_copied)
         assert not dovecot.delivered("held")
+        daemon.stop()
+        (row,) = history(daemon, "--recipient=usual@example.test")
+        assert (row["verdict"], row["rules"], bool(row["detail"])) == ("spam", [], not is_copied)
         assert [it.envelope.recipients for it in quarantined(daemon.state)] == [addresses("Held")]
 
 
@@ -62,12 +66,12 @@ def running(tmp_path_factory):
         yield proxy, sink
 
 
-def copies(running, replies, raw=None):
+def copies(running, replies, names=("open", "usual")):
     """The sender's reply, and for each copy whether it is flagged and whom it is for."""
     proxy, sink = running
     sink.received.clear()
     sink.fault = lambda line: replies.pop(0) if line == b"." and replies else None
-    reply = Client(proxy.port).send(raw or spam(), [b"open@example.test", b"usual@example.test"])
+    reply = Client(proxy.port).send(spam(), [it.encode() for it in addresses(*names)])
     return reply[:3], [
         (b"X-Spam-Flag" in it.raw, [to[9:].partition(b"@")[0].decode() for to in it.commands[1:]])
         for it in sink.received
@@ -75,7 +79,13 @@ def copies(running, replies, raw=None):
 
 
 def test_recipients_who_agree_share_one_copy(running):
-    assert copies(running, [], raw=gtube()) == (b"250", [(True, ["open", "usual"])])
+    assert copies(running, [], ("cat", "dan")) == (b"250", [(True, ["cat", "dan"])])
+
+
+def test_a_retry_leaves_one_copy_in_the_quarantine(running):
+    for fault in (b"451 later", b"550 no", None):
+        copies(running, [fault], ("held", "open"))
+    assert len(quarantined(running[0].state)) == 1
 
 
 @pytest.mark.parametrize("fault", [b"451 later", "hang up"])

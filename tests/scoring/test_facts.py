@@ -132,6 +132,8 @@ def test_every_fact_is_tested():
         message(From=None, To=None),
         message(From="root@localhost", body="see http://192.168.1.1/status"),
         message(From="Ann Lee <ann@small-family-bakery-1987.com>"),
+        message(From='"patvale@gmail.com" <patvale@gmail.com>'),
+        message("".join(f"https://www.debian.org/#{number}\n" for number in range(20))),
         message(From="Scanner <scan@mfp-2>"),
         message(From="MAILER-DAEMON", Authentication_Results="mx; spf=none"),
         message(From="John Lewis <jl@reedprints.com>"),
@@ -180,6 +182,7 @@ PHISHY = (
         ("Account Desk via Dropbox <no-reply@dropbox.com>", {}, "spam"),
         ("Calendly <notifications@calendly.com>", {}, "spam"),  # it sends its users' words
         ("Microsoft IT Team <help@mit.edu>", {}, "spam"),
+        ("Stanford IT <jdoe@stanford.edu>", {}, "spam"),
         ("Wells Fargo Bank <a@deutsche-bank.de>", {}, "spam"),
         ("Google Forms <forms-receipts-noreply@google.com>", {}, "spam"),
         ("Barclays (UK) <alerts@barclays.co.uk>", {}, "ham"),

@@ -117,7 +117,8 @@ def test_a_visible_preamble_does_not_hide_spam(classifier, copies):
     preamble, hidden = f"{HAM_TEXT}\n" * copies, {"To": "undisclosed-recipients:;"}
     raws = [message(preamble + end) for end in (SPAM_TEXT, SPAM_TEXT + preamble, "")]
     raws.append(message(f"{preamble}Ann\n{SPAM_TEXT}", **hidden))  # signed, it takes a fact too
-    assert [it.label for it in classifier.classify(raws)] == ["spam", "spam", "ham", "spam"]
+    raws.append(message(preamble + SPAM_TEXT, From="The Desk <desk@example.org>"))
+    assert [it.label for it in classifier.classify(raws)] == ["spam", "spam", "ham", "spam", "spam"]
     weights = classifier.word_points(classifier.examine(raws[:1])[0][1])
     assert max(weights, key=weights.get) in SPAM_TEXT
 

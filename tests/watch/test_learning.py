@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from filterd.frontends.watch import filing
+from filterd.frontends.filing import steps
 from filterd.state.ledger import Records
 from tests.support.mail import ham, spam
 from tests.support.processes import filterd
@@ -25,7 +25,7 @@ from tests.watch.support import (
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr("filterd.frontends.watch.batch._SETTLING_SECONDS", 0)
-    monkeypatch.setattr(filing, "_REPEAT_SECONDS", 0.05)
+    monkeypatch.setattr(steps, "_REPEAT_SECONDS", 0.05)
 
 
 def by_link(file, folder):
@@ -137,7 +137,7 @@ def test_a_second_delivery_of_the_same_spam_is_no_rescue(site, raw):
 
 @pytest.mark.parametrize("name", [".Backup", "[Gmail]/All Mail"])
 def test_a_backup_of_spam_is_no_rescue(site, monkeypatch, name):
-    monkeypatch.setattr(filing, "_COPY_SECONDS", 0.05)
+    monkeypatch.setattr(steps, "_COPY_SECONDS", 0.05)
     file = catch(site, relayed(junk()))
     deliver(site.folder(name), relayed(junk()), fields=",U=1")
     site.run()

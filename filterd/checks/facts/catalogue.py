@@ -26,7 +26,7 @@ FACTS = {
     "SENDER_SERVICE": Fact(
         -0.5, "it is sent as businesses do, by a mail service or subdomain", True
     ),
-    "NEWSLETTER": Fact(-2, "it has many different links, and its text and sender agree", True),
+    "NEWSLETTER": Fact(-2, "it has many different links, and bears its sender's name", True),
     "MANY_LINKS": Fact(-1, "it offers many different links, where spam wants one click"),
     "DMARC_FAILED": Fact(2, "DMARC failed", True),
     "AUTH_FAILED": Fact(1, "SPF or DKIM failed", True),
@@ -47,9 +47,7 @@ FACTS = {
         0.9, "it wants a click, and its domain fits neither name nor text", True
     ),
     "LURE": Fact(1, "it is built around a few links, for a sender that it never names", True),
-    "ADDRESS_UNLIKE_NAME": Fact(
-        0.4, "the sender's address is random, and unlike the name", True, 0.4
-    ),
+    "ADDRESS_UNLIKE_NAME": Fact(0.4, "the sender's address is unlike the name", True, 0.4),
     "RECIPIENTS_HIDDEN": Fact(1, "it went to undisclosed recipients", True),
     "SENT_TO_SELF": Fact(0.7, "it is addressed only to its own sender", True),
     "FALSE_REPLY": Fact(1, "the subject says that it is a reply, and nothing else does", True),

@@ -17,6 +17,8 @@ from filterd.identity import Identity
 from filterd.mail.message import Message
 
 _ROBOT = re.compile(r"reply|alert|notif|service|support|account|info|news|order")
+# Thousands have a mailbox there, and a stolen one writes as its help desk.
+_CAMPUS = re.compile(r"\.(?:edu|(?:edu|ac)\.[a-z]{2})$")
 _SHARES = re.compile(r"\bforms?\b|shar(?:e|ing)|invit|calendar|comment")
 _ON_BEHALF = re.compile(r"\b(?:via|über|on behalf|through)\b", re.IGNORECASE)
 
@@ -74,7 +76,7 @@ def _established(author: Author, links: Links, identity: Identity) -> Iterator[s
     if not identity.proved:
         if is_named and links.own and not links.unknown and not identity.is_refuted:
             yield "LINKS_HOME"
-    elif is_named and not leads_away:
+    elif is_named and not (leads_away or _CAMPUS.search(identity.proved)):
         yield "SENDER_VERIFIED"
     elif (is_named or author.is_person or author.is_in_text) and not links.are_all_unknown:
         yield "SENDER_ESTABLISHED"

@@ -79,7 +79,11 @@ def survey(message: Message, qr_links: Sequence[str], author: Author, known: Kno
     for domain, count in domains.items():
         counts[places[domain]] += count
     unknown = [domain for domain in domains if places[domain] == "unknown"]
-    noticeable = {url for url, text in message.links if not text or text[1:] or text.isalnum()}
+    noticeable = {
+        url.partition("#")[0]
+        for url, text in message.links
+        if not text or text[1:] or text.isalnum()
+    }
     return Links(
         foreign=tuple(it for it in domains if places[it] not in ("own", "perhaps own")),
         total=counts.total(),

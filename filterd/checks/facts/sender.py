@@ -84,8 +84,11 @@ def _pretences(author: Author, domain: Domain, links: Links, known: KnownNames) 
     # A well-known service may send for a brand, and a brand has domains that nobody visits.
     is_anyones = standing.is_free_mail or not standing.is_established
     if not author.name_fits:
-        if (shown := _NAMED_SITE.search(author.name.lower())) and domain_of(shown[0]):
-            yield "NAME_IS_OTHER_DOMAIN"
+        if (shown := _NAMED_SITE.search(author.name.lower())) and (site := domain_of(shown[0])):
+            # A user of free mail may repeat their address, but not speak for its provider.
+            is_repeated = author.message.sender_address in author.name.lower()
+            if site.name != domain.name or (standing.is_free_mail and not is_repeated):
+                yield "NAME_IS_OTHER_DOMAIN"
         elif (
             not author.is_person
             and brands_in(author.name, known)

@@ -55,7 +55,7 @@ class Delivery:
 
     async def by_smtp(self) -> bytes:
         decisions = await self._decide(self._pipeline.config.proxy.before_queue, "into copies")
-        ending, refused = _Ending("", b""), tuple[str, ...]()
+        ending, refused, held = _Ending("", b""), tuple[str, ...](), []
         # If a later copy fails, the sender repeats the earlier ones. Those had better be the spam.
         for decision in sorted(decisions, key=lambda it: (it.action == "deliver", not it.is_spam)):
             if ending.result != "deferred":
@@ -64,7 +64,15 @@ class Delivery:
                     decision = replace(decision, recipients=decision.recipients + refused)
                 ending = (await self._carry_out(decision))[0]
                 refused = decision.recipients * (ending.result == "refused")
-            self._record("proxy", decision, ending)
+            if decision.quarantine_id:
+                held.append((decision, ending))
+            else:
+                self._record("proxy", decision, ending)
+        if held and not ending.reply.startswith(b"2"):
+            await self._pipeline.withdraw(decisions)
+            held = [(replace(it, quarantine_id=None), ending) for it, _ in held]
+        for decision, own in held:
+            self._record("proxy", decision, own)
         await self._transaction.reset()
         return ending.reply
 

@@ -22,5 +22,10 @@ class Attempts:
         self._made.append((now, who))
         return True
 
+    def take_back(self, who: str) -> None:
+        """The latest, which could not be tried."""
+        for attempt in [it for it in self._made if it[1] == who][-1:]:
+            self._made.remove(attempt)
+
     def forgive(self, who: str) -> None:
         self._made = deque(it for it in self._made if it[1] != who)

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
 from filterd.addresses import ip_address_in
-from filterd.errors import FilterdError, cause_of
+from filterd.errors import DatabaseError, FilterdError, cause_of
 from filterd.runtime.admission import is_stranger
 from filterd.web.console.site import Site
 from filterd.web.console.visit import RefusedError, Visit
@@ -73,7 +73,9 @@ async def _answer(visit: Visit, page: Page) -> Response:
     except Exception as error:  # a traceback might quote mail
         log.error("web %s %s failed: %s", page.method, page.path, cause_of(error))
         is_known = visit.is_postmaster and isinstance(error, FilterdError | OSError)
-        text = cause_of(error) if is_known else "That did not work. The filter's log says why."
+        text = "That did not work. The filter's log says why."
+        if is_known or isinstance(error, DatabaseError):
+            text = cause_of(error) if is_known else "The database cannot be used just now."
         return visit.page("refusal", 503, text=text)
     finally:
         await visit.form.close()

@@ -99,8 +99,12 @@ async def _is_password(visit: Visit, name: str) -> bool:
     site = visit.site
     if not site.logins.admit(visit.client):
         raise RefusedError(429, _TOO_MANY)
-    async with site.hashing:
-        is_right = await asyncio.to_thread(visit.stores.access.is_password, _typed(visit, name))
+    try:
+        async with site.hashing:
+            is_right = await asyncio.to_thread(visit.stores.access.is_password, _typed(visit, name))
+    except (FilterdError, OSError):
+        site.logins.take_back(visit.client)
+        raise
     if is_right:
         site.logins.forgive(visit.client)
     else:
