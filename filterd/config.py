@@ -169,7 +169,13 @@ class Account:
 
     @property
     def name(self) -> str:
-        return f"{self.user}@{self.server}"
+        """The ledger knows it by this, so the two usual ports give the same."""
+        server = self.server
+        return f"{self.user}@{server.host if server.port in (143, 993) else server}"
+
+    @property
+    def has_secret(self) -> bool:
+        return bool(self.password_file or self.password_command)
 
     @property
     def owner(self) -> str:

@@ -116,7 +116,11 @@ def located(paths: Sequence[str], config: Callable[[], Config]) -> list["str | I
         raise FilterdError("standard input cannot be read together with an IMAP account")
     from filterd.mailboxes.imap.reading import source_at
 
-    return [source_at(path, config()) if is_imap_url(path) else path for path in paths]
+    places = [source_at(path, config()) if is_imap_url(path) else path for path in paths]
+    for place in places:
+        if not isinstance(place, str):
+            place.ask_for_secret()
+    return places
 
 
 def require_state(config: Config) -> None:

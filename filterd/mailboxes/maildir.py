@@ -84,6 +84,10 @@ class Maildir:
     def find(self, folder: str, unique: str) -> Entry | None:
         return next((entry for entry in self.entries(folder) if entry.name.unique == unique), None)
 
+    def identity_of(self, folder: str) -> str:
+        """Which a rename of the folder keeps."""
+        return f"in {os.lstat(f'{self.location.root}/{folder}/cur').st_ino}"
+
     def status(self, entry: Entry) -> os.stat_result | None:
         return self._open(entry.directory).status(str(entry.name))
 

@@ -5,7 +5,6 @@ pitch. Adding up a weight for each word is cheap enough to do over all of it, an
 read next.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +25,7 @@ _LEAST_TEXT, _LEAST_PASSAGE, _LONGEST_HEADING = 70, 40, 100
 _LONGEST_SMALL_PRINT = 110
 _SOON, _NEGLIGIBLE, _SIGNATURE = 150, 20, 60
 
+_MOST_MENTIONS = 3
 _MOST_DISCOUNT, _FOR_SHORTNESS = 3.0, 0.5  # log-odds
 
 
@@ -62,9 +62,7 @@ def discounted(passages: Scores, openings: Scores, contrast: float) -> Scores:
     return counted
 
 
-def doubt_of(
-    words: Hashes, places: NDArray[np.intp], is_word: Callable[[Hashes], NDArray[np.bool_]]
-) -> float:
+def doubt_of(words: Hashes, places: NDArray[np.intp]) -> float:
     """What to take off a passage at these places, lest it be an honest letter's small print.
 
     That reads much like phishing, but follows a signature, and padding is seldom signed.
@@ -74,6 +72,7 @@ def doubt_of(
         before = words[places[marks[1]] : places[marks[1] + 1]]
         name = words[: places[marks[0]]]
         is_there = np.isin(name, before[-_SIGNATURE:])
-        if is_there.all() or (is_there & ~is_word(name)).any():  # "The" alone signs nothing
+        is_rare = (before[:, None] == name).sum(axis=0) <= _MOST_MENTIONS  # "The" signs nothing
+        if is_there.all() or (is_there & is_rare)[[0, -1]].any():
             return np.inf
     return _FOR_SHORTNESS * (len(places) <= _LONGEST_SMALL_PRINT)

@@ -40,9 +40,6 @@ class PersonalNames:
         self._names, self._words = _HashSet(names, 1 << 20), _HashSet(words, 1 << 16)
         self._either, self._greetings = _HashSet(either, 1 << 16), _HashSet(_GREETINGS, 1 << 12)
 
-    def is_word(self, hashes: Hashes) -> NDArray[np.bool_]:
-        return self._words.holds(hashes)
-
     def masked(self, tokens: Tokens) -> tuple[Tokens, NDArray[np.intp]]:
         """With one token for each name, however long. Also gives where each token came from."""
         is_name = self._names.holds(tokens.words)

@@ -74,7 +74,7 @@ class TextScorer:
             owner, places = owners[passage], excerpts.places_of(passage)
             start, end = tokens.offsets[owner : owner + 2]
             if not quote[owner]:
-                doubt = doubt_of(tokens.words[start:end], places - start, self._reader.is_word)
+                doubt = doubt_of(tokens.words[start:end], places - start)
                 sure[owner] = max(sure[owner], counted[passage] - doubt)
         np.maximum.at(if_suspect, owners, counted)
         return [sure.tolist(), if_suspect.tolist()]

@@ -11,7 +11,7 @@ from filterd.scoring.bundle import Bundle
 from filterd.scoring.passages import PassageFinder
 from filterd.scoring.personal_names import PersonalNames
 from filterd.scoring.text_inputs import TextEncoder, text_encoder
-from filterd.scoring.tokens import Hashes, Tokens
+from filterd.scoring.tokens import Tokens
 
 
 class Excerpts(NamedTuple):
@@ -29,10 +29,6 @@ class TextReader:
     names: PersonalNames | None = None
     passages: PassageFinder | None = None
     passage_contrast: float | None = None
-
-    def is_word(self, hashes: Hashes) -> NDArray[np.bool_]:
-        """A common one, and nobody's name."""
-        return self.names.is_word(hashes) if self.names else np.zeros(len(hashes), bool)
 
     def excerpts(self, tokens: Tokens) -> Excerpts:
         places = np.arange(len(tokens.words))

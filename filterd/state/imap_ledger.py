@@ -39,7 +39,7 @@ class Mark(NamedTuple):
 class Queued(NamedTuple):
     uid: int
     since: float
-    is_stock: bool  # it was there before the first start
+    is_stock: bool  # it was there when its folder was first seen
 
 
 class Move(NamedTuple):
@@ -71,8 +71,11 @@ class AccountRecords(Records):
         with self.transaction():
             for table in ("marks", "queue"):
                 self._run(f"DELETE FROM {table} WHERE {_IN_FOLDER}", *self._in(folder))
-            statement = f"UPDATE files SET departed = ? WHERE {_IN_FOLDER} AND departed IS NULL"
-            self._run(statement, time.time(), *self._in(folder))
+            self._run(
+                "UPDATE files SET departed = ?, note = iif(note = '', 'abandoned', note)"
+                f" WHERE {_IN_FOLDER} AND departed IS NULL",
+                *(time.time(), *self._in(folder)),
+            )
 
     def enqueue(self, folder: str, uids: Iterable[int], urgency: int, is_stock: bool) -> None:
         now, place = time.time(), self._in(folder)
@@ -142,11 +145,13 @@ class AccountRecords(Records):
         if row.state in (State.KEPT, State.RESCUED):  # for which it makes no difference
             return row
         query = (
-            "SELECT folder FROM files INDEXED BY by_inode"
+            "SELECT folder, note FROM files INDEXED BY by_inode"
             " WHERE maildir = ? AND inode = ? AND state = ? AND departed NOT NULL LIMIT 1"
         )
-        for (folder,) in self._run(query, self._id, fingerprint.inode, row.state):
-            return row._replace(folder=os.fsdecode(folder), is_present=False)
+        for folder, note in self._run(query, self._id, fingerprint.inode, row.state):
+            row = row._replace(folder=os.fsdecode(folder), is_present=False)
+            # Junk that turns up elsewhere when its whole folder has been replaced is no rescue.
+            return row.in_renamed_folder() if note == "abandoned" else row
         return row._replace(is_same_file=False)
 
     def has_twin(self, fingerprint: Fingerprint) -> bool:
@@ -172,7 +177,8 @@ class AccountRecords(Records):
         )
         for (name,) in earlier:
             self._run(
-                "UPDATE OR REPLACE files SET name = ?, inode = ?, departed = NULL"
+                "UPDATE OR REPLACE files SET name = ?, inode = ?, departed = NULL,"
+                " note = replace(note, 'abandoned', '')"
                 f" WHERE {_IN_FOLDER} AND name = ?",
                 *(fingerprint.name, fingerprint.inode, *self._in(folder), name),
             )

@@ -99,7 +99,7 @@ class State(IntEnum):
     QUARANTINED = 2  # quarantined; the note is its name there, its owner, group and mode
     REPLACING = 3  # being tagged or quarantined; the note is as for QUARANTINED
     MOVING = 4  # being moved to Junk; the note is its ctime
-    JUNK = 5
+    JUNK = 5  # in a maildir, the note is its folder's identity
     RESCUED = 6
 
 
@@ -109,6 +109,10 @@ class Row(NamedTuple):
     note: str
     is_present: bool
     is_same_file: bool  # and not only the same content
+
+    def in_renamed_folder(self) -> "Row":
+        """For one whose folder has gone as a whole, though another may now have its name."""
+        return self._replace(folder=f"{self.folder}/")  # which no folder is called
 
 
 class Records:

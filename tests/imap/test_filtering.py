@@ -1,6 +1,7 @@
 import re
 import shutil
 import time
+from datetime import datetime
 
 import pytest
 
@@ -159,3 +160,26 @@ def test_one_failing_account_stops_no_other_and_a_reload_tries_it_again(box, dov
         shutil.copy(tmp_path / "password", folder)
         daemon.reload()
         wait_until(lambda: other.shown(JUNK))
+
+
+def test_renaming_teaches_nothing_but_filing_old_mail_does(box):
+    box.add("Work", ham(1), flags=SEEN)
+    box.add("INBOX", spam())
+    box.once()
+    box.client.rename_folder(JUNK, "Old stuff")
+    box.client.rename_folder("Work", "Spam")
+    assert box.once() == []
+    box.client.rename_folder("Spam", "Work")
+    assert box.once() == []
+    box.add("Trash")
+    box.client.append("Trash", ham(3), msg_time=datetime(2020, 1, 1))
+    box.file(ham(3), "Trash", JUNK)
+    assert box.once() == ["spam"]
+
+
+def test_a_server_without_plain_takes_an_odd_login(box, tap):
+    tap.rewrite = lambda answer: answer.replace(b"AUTH=PLAIN", b"AUTH=OTHER")
+    tap.fault = lambda command: b"NO Unknown" if b"LOGIN" in command else None
+    box.account["user"] = 'DOM\\a "b"'
+    box.once(status=1)
+    assert rb'LOGIN "DOM\\a \"b\"" "test"' in tap.commands

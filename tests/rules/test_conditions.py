@@ -98,7 +98,10 @@ CONDITIONS = st.fixed_dictionaries(
 @given(st.lists(st.tuples(CONDITIONS, st.lists(CONDITIONS, max_size=1)), max_size=8), st.data())
 def test_the_index_fires_what_trying_each_rule_in_turn_would(given_rules, data):
     rules = [
-        build(Rule, {"name": name, "when": when} | ({"unless": unless} if unless else {}))
+        build(
+            Rule,
+            {"name": name} | {key: it for key, it in (("when", when), ("unless", unless)) if it},
+        )
         for name, (when, unless) in zip(NAMES, given_rules, strict=False)
     ]
     traits = {("subject", it) for it in data.draw(st.sets(st.sampled_from("abc")))}

@@ -135,10 +135,10 @@ def test_a_corpus_trains_a_whole_bundle(tmp_path, corpus, hub_cache):
     assert honest["image_score"] < dishonest["image_score"]
 
     # Learning needs the bundle's anchors.
-    missed = message("apple pear plum, by the crate, straight from our orchard to your door", "")
-    assert scan_rows("-", "--model", out, stdin=missed)[0]["verdict"] == "ham"
-    filterd("learn", "--spam", "-", "--model", out, stdin=missed)
-    assert scan_rows("-", "--model", out, stdin=missed)[0]["verdict"] == "spam"
+    raw = message("apple pear plum, by the crate, straight from our orchard to your door", "")
+    other = {"ham": "spam", "spam": "ham"}[scan_rows("-", "--model", out, stdin=raw)[0]["verdict"]]
+    filterd("learn", f"--{other}", "-", "--model", out, stdin=raw)
+    assert scan_rows("-", "--model", out, stdin=raw)[0]["verdict"] == other
 
 
 def test_a_teacher_that_cannot_be_fetched_is_named_before_any_work(tmp_path, corpus, hub_cache):

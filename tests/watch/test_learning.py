@@ -162,6 +162,13 @@ def test_renaming_a_folder_teaches_nothing(site):
     assert (site.run(), site.taught) == ([], [])
 
 
+def test_nor_does_renaming_junk_if_it_is_then_made_again(site):
+    catch(site, junk())
+    site.junk.rename(site.inbox / ".Old")
+    site.folder(".Junk")
+    assert (site.run(), site.taught) == ([], [])
+
+
 def test_a_rescue_is_final_without_learning(site):
     refile(catch(site, junk()), site.inbox)
     assert (site.run(learn=False), site.run(), site.taught) == ([], [], [])

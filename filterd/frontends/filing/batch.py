@@ -57,7 +57,11 @@ class Batch(ABC, Generic[A]):
     def _note(self, arrival: A, state: State, is_for_every_copy: bool) -> None:
         if is_for_every_copy:
             self._records.restate(arrival.fingerprint, state)
-        self._records.add(arrival.folder, arrival.fingerprint, state)
+        self._records.add(arrival.folder, arrival.fingerprint, state, self._remark(arrival, state))
+
+    def _remark(self, arrival: A, state: State) -> str:
+        """The note for its row."""
+        return ""
 
     def _learn(self, arrivals: list[A], state: State) -> bool:
         """The ledger comes last: after a crash the lesson is repeated, which changes nothing."""

@@ -37,7 +37,7 @@ class Arrival(ABC):
     has_flags: bool
     is_synced: bool  # it was brought from a server, where it may have been for long
     delivered: float
-    appeared: float  # in this folder
+    appeared: float  # in this folder, or when it was first seen there
 
     @property
     @abstractmethod
@@ -47,6 +47,10 @@ class Arrival(ABC):
     @abstractmethod
     def is_untouched(self) -> bool:
         """Since it was noted as MOVING."""
+
+    @property
+    def is_backdated(self) -> bool:
+        return self.appeared - self.delivered > _BACKDATED_SECONDS
 
     def has_field(self, fields: FieldParser, *openings: bytes) -> bool:
         """With `openings`, one whose value starts with any of them."""
@@ -66,7 +70,7 @@ class Arrival(ABC):
     @property
     def is_client_copy(self) -> bool:
         """For content that we know: whether a mail program wrote this file, not a new delivery."""
-        is_handled = self.has_flags or self.appeared - self.delivered > _BACKDATED_SECONDS
+        is_handled = self.has_flags or self.is_backdated
         is_synced = self.is_synced or self.has_field(_UPLOADED)
         return is_synced or (is_handled and self.has_field(_RECEIVED))
 

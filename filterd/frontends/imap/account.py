@@ -140,6 +140,8 @@ class WatchedAccount:
 
     def _pause_after(self, error: Exception) -> float | None:
         """None to give up."""
+        if self._is_stopping:
+            return None
         self._failures += 1
         is_lasting = isinstance(error, LoginError | SecretError)
         pause = (_LOGIN_PAUSE if is_lasting else _FIRST_PAUSE) * 2 ** min(self._failures - 1, 20)

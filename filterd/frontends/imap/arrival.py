@@ -27,6 +27,10 @@ class ImapArrival(Arrival):
         return False  # it has a new UID, so it has been somewhere
 
     @property
+    def is_backdated(self) -> bool:
+        return False  # or so would all be that came while we were not looking
+
+    @property
     def is_client_copy(self) -> bool:
         return self.has_twin or super().is_client_copy
 

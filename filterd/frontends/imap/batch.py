@@ -16,10 +16,12 @@ from filterd.mailboxes.imap.folders import INBOX
 from filterd.mailboxes.imap.reading import shares_of
 from filterd.runtime.outcome import Outcome
 from filterd.state.imap_ledger import Queued
-from filterd.state.ledger import State
+from filterd.state.ledger import Row, State
 from filterd.submission import Submission
 
 _RETRY_SECONDS = 60
+# Mail from before the first start has no row. If it comes into Junk, somebody has put it there.
+_FROM_BEFORE = Row(INBOX, State.UNJUDGED, "", is_present=False, is_same_file=True)
 
 
 class ImapBatch(Batch[ImapArrival]):
@@ -53,7 +55,7 @@ class ImapBatch(Batch[ImapArrival]):
                     or records.renumber(folder, fingerprint)
                 ):
                     records.done(folder, [uid])
-                elif is_stock and is_junk:
+                elif is_stock and is_junk and not records.recall(fingerprint):
                     records.add(folder, fingerprint, State.JUNK)
                 else:
                     new.append((uid, since, summary, fingerprint))
@@ -64,7 +66,8 @@ class ImapBatch(Batch[ImapArrival]):
             ImapArrival(
                 folder,
                 fingerprint,
-                records.recall(fingerprint),
+                records.recall(fingerprint)
+                or (_FROM_BEFORE if is_junk and summary.delivered < started - 1 else None),
                 head=summary.fields,
                 is_read="\\seen" in summary.flags,
                 has_flags=bool(summary.flags - {"\\recent"}),

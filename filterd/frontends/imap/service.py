@@ -11,7 +11,7 @@ from filterd.frontends.filing.context import Context, Options, Problems
 from filterd.frontends.imap.account import WatchedAccount
 from filterd.state.imap_ledger import ImapLedger
 
-_START_SECONDS = 15
+_START_SECONDS, _STOP_SECONDS = 15, 10
 
 
 class ImapWatcher:
@@ -45,9 +45,11 @@ class ImapWatcher:
     async def stop(self) -> None:
         for watched in self._watched:
             watched.stop()
-        await asyncio.gather(*(it.ended.wait() for it in (*self._watched, *self._retired)))
+        with suppress(TimeoutError):  # to leave a silent server is as safe as to be cut off
+            async with asyncio.timeout(_STOP_SECONDS):
+                await asyncio.gather(*(it.ended.wait() for it in (*self._watched, *self._retired)))
+            self._ledger.close()
         await self._context.finish_lessons()
-        self._ledger.close()
 
     def _follow_config(self) -> None:
         """One that is in trouble starts afresh, as its password may have been put right."""
@@ -72,7 +74,7 @@ def _check(config: Config) -> None:
     if not config.imap.accounts:
         raise ConfigError("there is no account to watch: set imap.accounts in the config")
     for account in config.imap.accounts:
-        if not (account.password_file or account.password_command):
+        if not account.has_secret:
             raise ConfigError(
                 f"imap.accounts: {account.name} needs password_file or password_command"
             )

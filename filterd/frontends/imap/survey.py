@@ -91,18 +91,18 @@ class Survey:
 
     def _queue_new(self, folder: str, mark: Mark | None, status: Status) -> Status:
         records, place = self.records, self.places[folder]
-        is_stock = not mark and records.started is None
+        is_first_start = not mark and records.started is None
         if mark and (mark.validity != status.validity or mark.next_uid > status.next_uid):
             records.abandon(folder)
             mark = None
         # Of what was there before our time, only unread mail is judged, and only junk is noted.
-        if not is_stock or place in ("inbox", "junk"):
+        if not is_first_start or place in ("inbox", "junk"):
             if (opened := self.connection.open(folder)).validity != status.validity:
                 return self._queue_new(folder, mark, opened)
             status = opened
-            criteria = "UNDELETED UNSEEN" if is_stock and place == "inbox" else "UNDELETED"
+            criteria = "UNDELETED UNSEEN" if is_first_start and place == "inbox" else "UNDELETED"
             for uids in self.connection.uids(mark.next_uid if mark else 1, criteria):
-                records.enqueue(folder, uids, URGENCY[place], is_stock)
+                records.enqueue(folder, uids, URGENCY[place], is_stock=not mark)
         self.marks[folder] = Mark(status.validity, status.next_uid)
         records.mark(folder, self.marks[folder])
         return status

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 
 from filterd.decision import Decision
 from filterd.errors import FilterdError, WorkerError
@@ -37,6 +38,7 @@ class FileBatch(Batch[FileArrival]):
         self.failure: OSError | None = None  # of the disk, in dealing with spam
         super().__init__(context, records, maildir.location.root)
         self._maildir, self._survey, self._root = maildir, survey, maildir.location.root
+        self._identity_of = cache(maildir.identity_of)
         self._disposal = Disposal(maildir, records, self._config.watch.junk_folder)
 
     def run(self) -> None:
@@ -60,10 +62,16 @@ class FileBatch(Batch[FileArrival]):
                     self._survey.postpone(entry)
                 elif not (row and row.is_present):
                     known = self._records.recall(fingerprint)
+                    identity = self._identity_of(entry.folder)
+                    if known and known.folder != entry.folder and known.note == identity:
+                        known = known.in_renamed_folder()
                     yield FileArrival.of(entry, content, fingerprint, known)
             if size > _BATCH_BYTES:
                 break
         self._survey.put_back(entries)
+
+    def _remark(self, arrival: FileArrival, state: State) -> str:
+        return self._identity_of(arrival.folder) if state is State.JUNK else ""
 
     def _submissions(self, arrivals: list[FileArrival]) -> list[Submission]:
         return [self._submission(it) for it in arrivals if it.content.is_readable]

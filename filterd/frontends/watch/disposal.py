@@ -33,6 +33,7 @@ class Disposal:
         target = self._maildir.destination(entry, self._junk)
         if (namesake := records.row(target.folder, fingerprint.name)) and namesake.is_present:
             target = with_fresh_name(target)
+        junk_identity = self._maildir.identity_of(target.folder)
         ctime = str(arrival.content.status.st_ctime_ns)
         records.expect(entry.folder, fingerprint, State.MOVING, ctime)
         try:
@@ -42,9 +43,8 @@ class Disposal:
             raise
         with records.transaction():
             records.forget(entry.folder, fingerprint.name)
-            records.add(
-                target.folder, fingerprint._replace(name=name_hash(target.name)), State.JUNK
-            )
+            moved = fingerprint._replace(name=name_hash(target.name))
+            records.add(target.folder, moved, State.JUNK, junk_identity)
 
     def tag(self, arrival: FileArrival, verdict: Verdict) -> None:
         """As a new file: Dovecot remembers the size and headers that go with a name."""

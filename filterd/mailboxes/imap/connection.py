@@ -214,8 +214,11 @@ class Connection:
         if account.auth == "oauth2":
             is_standard = b"AUTH=OAUTHBEARER" in offered and b"AUTH=XOAUTH2" not in offered
             log_in = client.oauthbearer_login if is_standard else client.oauth2_login
-        else:
-            log_in = client.plain_login if b"AUTH=PLAIN" in offered else client.login
+        elif b"AUTH=PLAIN" in offered or not (account.user + self._secret).isascii():
+            log_in = client.plain_login
+        else:  # imaplib quotes only the password
+            client.login('"{}"'.format(re.sub(r'["\\]', r"\\\g<0>", account.user)), self._secret)
+            return
         log_in(account.user, self._secret)
 
     @contextmanager
@@ -228,6 +231,8 @@ class Connection:
             raise LoginError("its ca_file does not exist") from None
         except (OSError, imaplib.IMAP4.abort, imaplib.IMAP4.error) as error:
             cause = cause_of(error) if isinstance(error, OSError) else _server_text(error)
+            if "WRONG_VERSION_NUMBER" in cause:
+                cause = "that port does not begin with TLS: try tls: starttls, or imap://"
             cause = cause.replace(self._secret, "…") if len(self._secret) > 3 else cause
             # IMAPClient reports a connection that is lost during a login as a refusal.
             is_lost = isinstance(error, OSError) or any(

@@ -44,6 +44,11 @@ class ImapSource:
     def __str__(self) -> str:
         return f"{self.url}/{self.folder}" if self.folder else self.url
 
+    def ask_for_secret(self) -> None:
+        """If it is not stored, and before a progress bar has the terminal."""
+        if not self.account.has_secret:
+            self.secret()
+
     def filed_as(self, role: Role, criteria: str = "ALL") -> "ImapSource":
         return replace(self, roles=[role], criteria=criteria)
 
@@ -80,6 +85,8 @@ class ImapSource:
 def source_at(url: str, config: Config) -> ImapSource:
     """imaps://USER@HOST[:PORT][/FOLDER]. An account that the config has is reached as it says."""
     found = _URL.fullmatch(url)
+    if found and int(found[5] or 1) not in range(1, 65_536):
+        raise FilterdError(f"{found[5]} is not a port")
     if not found or ":" in found[2]:  # which may be a password, so it is not repeated
         raise FilterdError("write an account as imaps://USER@HOST or imaps://USER@HOST/FOLDER")
     user, host, port = unquote(found[2]), (found[3] or found[4]).lower(), int(found[5] or 0)
@@ -93,10 +100,9 @@ def source_at(url: str, config: Config) -> ImapSource:
             raise FilterdError(str(error).removeprefix("imap.accounts: ")) from None
         if found[1].lower() == "imap":
             account = replace(account, tls="never" if account.server.is_local else "starttls")
-    is_stored = account.password_file or account.password_command
     return ImapSource(
         account,
-        partial(stored_secret if is_stored else _asked_once, account),
+        partial(stored_secret if account.has_secret else _asked_once, account),
         url[: found.start(6) - 1] if found[6] is not None else url,
         unquote(found[6] or "").strip("/") or None,
         config.limits.message_bytes,
