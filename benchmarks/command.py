@@ -41,14 +41,14 @@ def argument_parser(description: str | None, sections: list[str]) -> argparse.Ar
     return parser
 
 
-def prepare(parser: argparse.ArgumentParser) -> argparse.Namespace:
+def prepare(parser: argparse.ArgumentParser, keeps_root: bool = False) -> argparse.Namespace:
     """The checked arguments. From here on the program is offline."""
     arguments = parser.parse_args()
     if not (arguments.corpus / "mail" / "index.tsv").is_file():
         parser.error(f"{arguments.corpus} is not the unpacked corpus: it has no mail/index.tsv")
     if not 0 < arguments.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
-    go_offline()
+    go_offline(keeps_root)
     os.environ.pop("FILTERD_CONFIG", None)  # it is the defaults that are measured
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that servers are stopped
     arguments.work.mkdir(parents=True, exist_ok=True)

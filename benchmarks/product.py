@@ -20,6 +20,12 @@ class Filterd:
     model: Path | None = None
     config: Path | None = None
 
+    @classmethod
+    def by_default(cls, folder: Path) -> "Filterd":
+        """As a plain install is, which has no OCR."""
+        (config := folder / "plain.yaml").write_text("ocr: false\n")
+        return cls(folder, config=config)
+
     def command(self, *arguments: str | Path) -> Command:
         program = Path(sys.executable).with_name("filterd")
         model = ("--model", self.model) if self.model else ()

@@ -7,7 +7,6 @@ from benchmarks.command import argument_parser, prepare, run_sections
 from benchmarks.processes import CORES
 from benchmarks.speed import (
     history,
-    imap,
     learning,
     policy,
     proxying,
@@ -34,7 +33,6 @@ SECTIONS = {
     "latency": proxying.added_latency,
     "dns": verifying.with_each_resolver,
     "watcher": watching.many_maildirs,
-    "imap": imap.on_large_inboxes,
 }
 _METHOD = """# Speed
 

@@ -20,7 +20,7 @@ def learning_time(bench: Bench) -> list[Target]:
     rounds = {"from nothing": (ham, spam[1:]), "then one more": ([], spam[:1])}
     rows = []
     with bench.scratch() as folder:
-        filterd, bogofilter = Filterd(folder), Bogofilter(folder / "bogofilter")
+        filterd, bogofilter = Filterd.by_default(folder), Bogofilter(folder / "bogofilter")
         for name, (ham, spam) in rounds.items():
             preload(ham + spam)
             with filterd.learn_command(ham, spam) as command, measured() as ours:

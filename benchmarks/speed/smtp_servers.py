@@ -31,7 +31,7 @@ def filterd_proxy(bench: Bench, **settings: object) -> Iterator[Proxy]:
     """It asks no DNS, unless `settings` has that section."""
     with _with_sink(bench) as folder:
         log, config = folder / "filterd.log", folder / "filterd.yaml"
-        config.write_text(yaml.safe_dump({"dns": {"enabled": False}} | settings))
+        config.write_text(yaml.safe_dump({"dns": {"enabled": False}, "ocr": False} | settings))
         options = ("--listen", PROXY, "--relay", _SINK, "--device", "cpu", "--config", config)
         command = Filterd(folder).command("proxy", *options)
         with daemon(command, log, lambda: b"filterd: ready" in log.read_bytes()) as process:

@@ -61,7 +61,9 @@ def time_scan(bench: Bench, path: Path, messages: int) -> Timing:
     """From starting `filterd scan` until it has ended."""
     preload([path])
     with bench.scratch() as folder, (folder / "rows").open("w+b") as rows:
-        command = Filterd(folder).command("scan", path, "--format", "jsonl", "--device", "cpu")
+        command = Filterd.by_default(folder).command(
+            "scan", path, "--format", "jsonl", "--device", "cpu"
+        )
         with measured() as usage:
             subprocess.run(command, stdout=rows, stderr=subprocess.DEVNULL, check=True)
         rows.seek(0)

@@ -40,7 +40,7 @@ class Mailbox:
 
     def __init__(self, dovecot, folder, port=None, **account):
         self.user, self.folder = f"user{next(_numbers)}@example.test", folder
-        self._port = dovecot.imap_port
+        self._port, self.settings = dovecot.imap_port, {"workers": 1}
         self.log_in()
         (secret := folder / "password").write_text("test\r\n")
         secret.chmod(0o600)
@@ -61,7 +61,7 @@ class Mailbox:
     def daemon(self, *arguments, poll_seconds=0.1, **settings):
         imap = {"accounts": [self.account], "poll_seconds": poll_seconds}
         return Daemon(
-            self.folder, "imap", *arguments, config={"workers": 1, "imap": imap} | settings
+            self.folder, "imap", *arguments, config=self.settings | {"imap": imap} | settings
         )
 
     @property

@@ -1,4 +1,4 @@
-"""`filterd imap` and a scan over IMAP, against Dovecot on loopback."""
+"""`filterd imap` and a scan over IMAP, against Dovecot on loopback. It needs root."""
 
 import shutil
 import subprocess
@@ -8,9 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from statistics import median
 
-import psutil
-
-from benchmarks.command import Bench
+from benchmarks.command import Bench, argument_parser, prepare, run_sections
 from benchmarks.processes import measured
 from benchmarks.product import Filterd
 from benchmarks.speed.inputs import corpus_files
@@ -20,7 +18,10 @@ from tests.support.lab import Dovecot
 from tests.support.mail import spam
 
 _SIZES, _ONE_UNREAD_IN, _SPAMS = (10_000, 100_000), 100, 50
-_HEADINGS = ("Messages", "First start, s", "MB fetched", "Memory MB", "Spam to Junk, ms", "Scan/s")
+_HEADINGS = (
+    *("Messages", "First start, s", "MB fetched", "`--existing`, a second", "Its memory, MB"),
+    *("Spam to Junk, ms", "Scanned a second"),
+)
 
 
 def on_large_inboxes(bench: Bench) -> list[Target]:
@@ -48,6 +49,7 @@ def _measure(
     bench: Bench, folder: Path, dovecot: Dovecot, tap: Tap, total: int
 ) -> tuple[list[str], float, float]:
     box = Mailbox(dovecot, folder, tap.port)
+    box.settings = {"ocr": False}
     box.client.select_folder("INBOX")
     inbox = dovecot.maildir(box.user.partition("@")[0]) / "cur"
     for number, source in zip(range(total), cycle(corpus_files(bench))):
@@ -59,11 +61,11 @@ def _measure(
     box.client.select_folder(JUNK)
     with measured() as first:
         box.once()
-    fetched, box.account["port"] = tap.bytes_down / 1e6, dovecot.imap_port
+    fetched = tap.bytes_down / 1e6
+    with measured() as whole:
+        box.once("--existing")
     delays = []
-    with box.daemon(poll_seconds=15) as daemon:
-        while psutil.Process(daemon.process.pid).cpu_percent(0.5):
-            pass  # on another port it is another account, with a first start of its own
+    with box.daemon(poll_seconds=15):
         for number in range(_SPAMS):
             before, started = _count(box), time.perf_counter()
             box.client.append("INBOX", spam(number))
@@ -71,19 +73,25 @@ def _measure(
                 time.sleep(0.005)
             delays.append(1000 * (time.perf_counter() - started))
     url = f"imap://{box.user}@127.0.0.1:{dovecot.imap_port}"
-    command = Filterd(folder).command("scan", url, "--format=jsonl")
+    command = Filterd.by_default(folder).command("scan", url, "--format=jsonl")
     with measured() as scan:
         rows = subprocess.run(command, input=b"test", capture_output=True, check=True).stdout
     cells = [
         f"{total:,}",
         f"{first.seconds:.1f}",
         f"{fetched:.1f}",
-        f"{first.megabytes:.0f}",
+        f"{total / whole.seconds:,.0f}",
+        f"{whole.megabytes:.0f}",
         f"{median(delays):.0f}, {max(delays):.0f}",
         f"{len(rows.splitlines()) / scan.seconds:,.0f}",
     ]
-    return cells, first.megabytes, max(delays)
+    return cells, whole.megabytes, max(delays)
 
 
 def _count(box: Mailbox) -> int:
     return int(box.client.select_folder(JUNK, readonly=True)[b"EXISTS"])
+
+
+if __name__ == "__main__":
+    given = prepare(argument_parser(__doc__, ["imap"]), keeps_root=True)
+    run_sections({"imap": lambda: on_large_inboxes(Bench(given.corpus, given.work, given.scale))})
