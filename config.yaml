@@ -46,7 +46,7 @@ aliases: {}
 recipient_delimiter: "+"
 
 dns:
-  # Whether senders are verified by SPF, DKIM, DMARC and ARC. With auto, the proxy, the milter and
+  # Whether senders are verified by SPF, DKIM, DMARC and ARC. With auto, the proxies, the milter and
   # spamd do it. With true, the pipe and the watcher do too. With false, nothing is asked.
   enabled: auto
   # Resolvers, such as 127.0.0.1:53. Empty is the system's.
