@@ -2,10 +2,12 @@
 
 import re
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
-from publicsuffixlist import PublicSuffixList
+from publicsuffixlist import PSLFILE, PublicSuffixList
 
+from filterd.addresses import ascii_domain
 from filterd.checks.wrapped_links import unwrapped
 from filterd.dns.names import dns_name, last_labels
 
@@ -16,6 +18,7 @@ _PRIVATE_ADDRESS = re.compile(r"(?:0|10|127|192\.168|169\.254|172\.(?:1[6-9]|2\d
 _GIBBERISH = re.compile(
     r"[bcdfghjklmnpqrstvwxz]{6}|[a-z]\d++[a-z]++\d++[a-z]|q[bcdfghjkmnpvwxz]\w{3}"
 )
+_SUFFIX_RULE = re.compile(r"^[^\s/]\S*+", re.MULTILINE)
 _LONGEST_HOST = 253
 
 
@@ -39,7 +42,16 @@ def is_gibberish(name: str) -> bool:
 @cache
 def suffix_lists() -> tuple[PublicSuffixList, PublicSuffixList]:
     """The whole list, and the registries' part of it."""
-    return PublicSuffixList(accept_unknown=False), PublicSuffixList(only_icann=True)
+    # The library would take a quarter of a start-up to encode every rule, and few need it.
+    sections = Path(PSLFILE).read_text("utf-8").split("// ===END ICANN DOMAINS===")
+    registries, others = (
+        [*rules, *(ascii_domain(rule) for rule in rules if not rule.isascii())]
+        for rules in map(_SUFFIX_RULE.findall, sections)
+    )
+    return (
+        PublicSuffixList(registries + others, accept_unknown=False, accept_encoded_idn=False),
+        PublicSuffixList(registries, accept_encoded_idn=False),
+    )
 
 
 @lru_cache(maxsize=8192)

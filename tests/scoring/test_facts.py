@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import zxingcpp
 from PIL import Image
+from publicsuffixlist import PublicSuffixList
 
 from filterd.addresses import SenderEntry
-from filterd.checks.domains import link_target
+from filterd.checks.domains import link_target, suffix_lists
 from filterd.checks.facts import FACTS, has_grave
 from filterd.classifier import Classifier
 from filterd.config import Config
@@ -283,3 +284,8 @@ def test_a_verified_name_vouches_for_no_link_to_a_little_known_site(trusting):
     assert "SENDER_VERIFIED" not in facts(trusting, verified(site="reedprints.com"))
     assert "SENDER_VERIFIED" not in facts(trusting, verified(site="withings-verify.com"))
     assert "SENDER_VERIFIED" in facts(trusting, verified(name="ウィジングズ"))
+
+
+def test_the_suffix_lists_are_as_their_library_would_make_them():
+    usual = PublicSuffixList(accept_unknown=False), PublicSuffixList(only_icann=True)
+    assert list(map(vars, suffix_lists())) == list(map(vars, usual))

@@ -23,7 +23,7 @@ from filterd.state.imap_ledger import AccountRecords, ImapLedger
 
 log = logging.getLogger(__name__)
 
-_BATCH_MESSAGES = 128
+_SMALLEST_BATCH, _LARGEST_BATCH = 128, 1000
 _POLLS_BETWEEN_SURVEYS = 20  # of every folder
 _TIDYING_SECONDS = 86_400
 _FIRST_PAUSE, _LOGIN_PAUSE, _LONGEST_PAUSE = 0.1, 60, 900  # in seconds
@@ -115,7 +115,9 @@ class WatchedAccount:
             except RefusedError as error:
                 problems.report(FilterdError(f"{self.account.name}: not moved: {error}"))
         records.recheck_postponed()
-        while not self._is_stopping and (taken := records.take(_BATCH_MESSAGES)):
+        # Each batch opens the inbox, which can take a server as long as the inbox is large.
+        most = min(max(survey.inbox_size // 100, _SMALLEST_BATCH), _LARGEST_BATCH)
+        while not self._is_stopping and (taken := records.take(most)):
             folder, queued = taken
             if folder not in survey.places:  # another process has seen more than we have
                 return survey.everything()
@@ -125,7 +127,7 @@ class WatchedAccount:
                 if len(queued) == 1:
                     problems.report(FilterdError(f"{self.account.name}: {folder}: {error}"))
             self._failures = 0
-            if len(queued) == _BATCH_MESSAGES:  # new mail does not wait behind a backlog
+            if len(queued) == most:  # new mail does not wait behind a backlog
                 survey.look_at(INBOX)
         is_time = time.monotonic() - self._tidied > _TIDYING_SECONDS or self._context.options.once
         if is_time and not self._is_stopping:

@@ -28,6 +28,10 @@ class Survey:
         self._problems = problems
         self._statuses: dict[str, Status] = {}
 
+    @property
+    def inbox_size(self) -> int:
+        return self._statuses[INBOX].messages
+
     def everything(self) -> None:
         records = self.records
         self.folders = Folders(self.connection, self.account.junk_folder)
@@ -54,7 +58,8 @@ class Survey:
         """Gives whether any mail has left it."""
         before = self._statuses.get(folder)
         with self._containing(folder):
-            status, mark = self.connection.status(folder), self.marks.get(folder)
+            ask = self.connection.open if folder == INBOX else self.connection.status
+            status, mark = ask(folder), self.marks.get(folder)
             if mark != status[:2]:
                 status = self._queue_new(folder, mark, status)
             self._statuses[folder] = status
@@ -97,7 +102,8 @@ class Survey:
             mark = None
         # Of what was there before our time, only unread mail is judged, and only junk is noted.
         if not is_first_start or place in ("inbox", "junk"):
-            if (opened := self.connection.open(folder)).validity != status.validity:
+            opened = status if folder == INBOX else self.connection.open(folder)
+            if opened.validity != status.validity:
                 return self._queue_new(folder, mark, opened)
             status = opened
             criteria = "UNDELETED UNSEEN" if is_first_start and place == "inbox" else "UNDELETED"
