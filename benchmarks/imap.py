@@ -19,8 +19,8 @@ from tests.support.mail import spam
 
 _SIZES, _ONE_UNREAD_IN, _SPAMS = (10_000, 100_000), 100, 50
 _HEADINGS = (
-    *("Messages", "First start, s", "MB fetched", "`--existing`, a second", "Its memory, MB"),
-    *("Spam to Junk, ms", "Scanned a second"),
+    *("Messages", "First start, s", "MB fetched", "Memory, MB"),
+    *("`--existing`, a second", "Its memory, MB", "Spam to Junk, ms", "Scanned a second"),
 )
 
 
@@ -80,6 +80,7 @@ def _measure(
         f"{total:,}",
         f"{first.seconds:.1f}",
         f"{fetched:.1f}",
+        f"{first.megabytes:.0f}",
         f"{total / whole.seconds:,.0f}",
         f"{whole.megabytes:.0f}",
         f"{median(delays):.0f}, {max(delays):.0f}",

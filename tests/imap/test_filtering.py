@@ -135,6 +135,12 @@ def test_a_refused_move_and_a_message_that_cannot_be_fetched_cost_no_other(box, 
     assert box.once() == [] and box.shown(JUNK) == [spam(2)]
 
 
+def test_a_message_that_the_server_withholds_is_reported(box, tap):
+    box.add("INBOX", spam())
+    tap.fault = lambda it: b"OK Done" if b"PEEK[]" in it else None
+    assert box.once(status=1) == [] and "lists UID 1 but withholds it" in box.log
+
+
 def test_it_waits_as_long_as_a_throttling_server_asks(box, tap):
     box.add("INBOX", spam())
     times, answer = [], b"BAD Request is throttled. Suggested Backoff Time: 1500 milliseconds"

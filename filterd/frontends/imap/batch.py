@@ -19,7 +19,7 @@ from filterd.state.imap_ledger import Queued
 from filterd.state.ledger import Row, State
 from filterd.submission import Submission
 
-_RETRY_SECONDS = 60
+_RETRY_SECONDS, _JUDGED_AT_ONCE = 60, 128
 # Mail from before the first start has no row. If it comes into Junk, somebody has put it there.
 _FROM_BEFORE = Row(INBOX, State.UNJUDGED, "", is_present=False, is_same_file=True)
 
@@ -38,7 +38,7 @@ class ImapBatch(Batch[ImapArrival]):
         arrivals = {it.uid: it for it in self._arrivals(queued, started)}
         existing = self._context.options.existing
         filing = Filing(survey.records, survey.places, started, surveyed, existing)
-        for share in shares_of({uid: it.size for uid, it in arrivals.items()}):
+        for share in shares_of({uid: it.size for uid, it in arrivals.items()}, _JUDGED_AT_ONCE):
             self.deal_with([arrivals[uid] for uid in share], filing)
 
     def _arrivals(self, queued: list[Queued], started: float) -> list[ImapArrival]:
@@ -93,6 +93,9 @@ class ImapBatch(Batch[ImapArrival]):
         bodies = connection.bodies(
             {it.uid: it.size for it in arrivals}, config.limits.message_bytes
         )
+        for uid in connection.summaries([it.uid for it in arrivals if it.uid not in bodies]):
+            cause = f"{self._mailbox}: {self._folder}: the server lists UID {uid} but withholds it"
+            self._context.problems.report(FilterdError(cause))
         relays = config.trusted_relays
         return {uid: Submission(raw, user=user, relays=relays) for uid, raw in bodies.items()}
 

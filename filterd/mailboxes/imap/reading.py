@@ -187,12 +187,12 @@ class _Reader:
         return status.validity, uids
 
 
-def shares_of(sizes: dict[int, int]) -> Iterator[dict[int, int]]:
+def shares_of(sizes: dict[int, int], most: int = _AT_ONCE) -> Iterator[dict[int, int]]:
     """Each is as much as should be in memory at once."""
     share, total = {}, 0
     for uid, size in sizes.items():
         share[uid], total = size, total + size
-        if total >= _BYTES_AT_ONCE:
+        if total >= _BYTES_AT_ONCE or len(share) == most:
             yield share
             share, total = {}, 0
     yield from [share] if share else []
