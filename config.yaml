@@ -47,7 +47,7 @@ recipient_delimiter: "+"
 
 dns:
   # Whether senders are verified by SPF, DKIM, DMARC and ARC. With auto, the proxies, the milter and
-  # spamd do it. With true, the pipe and the watcher do too. With false, nothing is asked.
+  # spamd do it. With true, the pipe and the watchers do too. With false, nothing is asked.
   enabled: auto
   # Resolvers, such as 127.0.0.1:53. Empty is the system's.
   nameservers: []
@@ -56,7 +56,7 @@ dns:
   timeout_seconds: 3
 
 # DNS lists to ask about clients and domains, such as spamhaus-zen. Each has terms of use,
-# and learns who writes to you: see docs/dns-lists.md.
+# and learns who writes to you: see docs/identity.md.
 dns_lists: []
 
 # The name in filterd's own Authentication-Results. Null is "filterd." and the host name.
@@ -97,9 +97,8 @@ learning:
   # Whether the people whom your users write to, and their replies, get credit.
   from_outgoing: true
 
-# What the proxy, the milter and the pipe do with a message. Every one is tagged. spamd leaves
-# quarantining and rejecting to its client. The pipe never rejects, and quarantines only with
-# --quarantine-for.
+# What the proxies, the milter, spamd and the pipe do with a message besides tagging it. Not every
+# one of them can quarantine or reject: see docs/scoring.md.
 actions:
   # Put before the subject of spam, such as "[SPAM]". It breaks that message's DKIM signature.
   subject_prefix: null
@@ -121,7 +120,7 @@ limits:
   cpu_seconds: 1
   # The memory that it may take, besides four times its own size.
   memory_bytes: 262144000
-  # The rest are for the proxy, the milter and spamd together.
+  # The rest are for the proxies, the milter and spamd together.
   # The largest message. Keep it at or above your mail server's own limit. The milter treats a
   # larger one as actions.on_failure says.
   message_bytes: 104857600
@@ -197,7 +196,7 @@ spamd:
   listen: 127.0.0.1:783
   # The only clients accepted. Needed when listening beyond loopback.
   client_networks: []
-  # Whether clients may have messages learned, as with `spamc -L` does.
+  # Whether clients may have messages learned, as with `spamc -L`.
   allow_tell: false
 
 watch:

@@ -141,7 +141,7 @@ def test_a_bad_entry_is_explained(entry, complaint):
 
 @pytest.mark.parametrize("name", READY)
 def test_the_manual_has_each_ready_entry(name):
-    manual = (Path(__file__).parents[2] / "docs/dns-lists.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/identity.md").read_text()
     (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{name}` | `"))
     entry = DnsList(name)
     assert entry.zone in row

@@ -31,13 +31,13 @@ spool_directory = {open_folder}/spool
 log_file_path = {open_folder}/%s.log
 keep_environment =
 deliver_drop_privilege
-{snippet("exim.md", "spamd_address").replace("783", str(spamd_port))}
+{snippet("spamassassin.md", "spamd_address").replace("783", str(spamd_port))}
 acl_smtp_rcpt = accept
 acl_smtp_data = check_data
 begin acl
 check_data:
-{snippet("exim.md", "remove_header")}
-{snippet("exim.md", "deny")}
+{snippet("spamassassin.md", "remove_header")}
+{snippet("spamassassin.md", "deny")}
 accept
 begin routers
 everyone:

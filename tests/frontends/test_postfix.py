@@ -86,7 +86,7 @@ def test_the_subject_is_prefixed(changing):
 
 
 def test_rejecting_quarantining_and_releasing(changing):
-    site, actions = changing, yaml.safe_load(snippet("milter.md", "reject_points"))["actions"]
+    site, actions = changing, yaml.safe_load(snippet("scoring.md", "reject_points"))["actions"]
     site.milter.change(actions=actions | {"quarantine_points": 5})
     with pytest.raises(smtplib.SMTPDataError, match=r"550, b'5\.7\.1"):
         site.send("held", gtube())

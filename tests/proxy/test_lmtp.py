@@ -39,7 +39,7 @@ def test_postfix_to_dovecot_on_the_manuals_lines(open_folder):
     lmtp = {"enabled": True, "listen": f"127.0.0.1:{port}"}
     lmtp["relay"] = f"unix:{open_folder}/dovecot-run/lmtp"
     main = "local_header_rewrite_clients =\n"
-    main += snippet("lmtp.md", "virtual_transport").replace("10028", str(port))
+    main += snippet("postfix.md", "virtual_transport").replace("10028", str(port))
     master = f"127.0.0.1:{entry} inet n - n - - smtpd\n"
     with (
         filing_dovecot(open_folder, QUOTA) as dovecot,

@@ -1,4 +1,4 @@
-"""The figures in docs/report.md: python -m tests.report.timing MESSAGES"""
+"""The figures in docs/scanning.md: python -m tests.report.timing MESSAGES"""
 
 import resource
 import sys

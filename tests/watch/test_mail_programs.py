@@ -234,7 +234,7 @@ def test_mbsync_carries_moves_both_ways(dovecot, tmp_path):
     (tmp_path / "mbsyncrc").write_text(
         f"IMAPStore remote\nHost 127.0.0.1\nPort {dovecot.imap_port}\nUser bob@example.test\n"
         "Pass test\nSSLType None\nAuthMechs LOGIN\n\n"
-        + snippet("desktop.md", "MaildirStore").replace("~/Mail/home", str(account))
+        + snippet("watcher.md", "MaildirStore").replace("~/Mail/home", str(account))
     )
 
     def sync():
