@@ -85,8 +85,7 @@ def measured(server: psutil.Process | None = None) -> Iterator[Usage]:
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     def sample_memory() -> None:
-        pss = _total(members(), lambda process: process.memory_full_info().pss)
-        usage.megabytes = max(usage.megabytes, pss / 1e6)
+        usage.megabytes = max(usage.megabytes, _megabytes(members()))
 
     def keep_sampling() -> None:
         pause = _FIRST_PAUSE  # it grows, because sampling takes CPU from what is measured
@@ -105,6 +104,14 @@ def measured(server: psutil.Process | None = None) -> Iterator[Usage]:
         sampler.join()
     usage.cpu_seconds = cpu_seconds() - cpu_before
     sample_memory()
+
+
+def megabytes_of(server: psutil.Process) -> float:
+    return _megabytes([server, *server.children(recursive=True)])
+
+
+def _megabytes(processes: list[psutil.Process]) -> float:
+    return _total(processes, lambda process: process.memory_full_info().pss) / 1e6
 
 
 def _total(processes: list[psutil.Process], amount: Callable[[psutil.Process], float]) -> float:

@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import psutil
-import yaml
 
-from benchmarks.processes import daemon
 from benchmarks.product import Filterd
 from tests.frontends.clients import read_to_end, spamd_request
 
@@ -38,9 +36,6 @@ class Spamd(NamedTuple):
 
 @contextmanager
 def running_spamd(filterd: Filterd, **settings: object) -> Iterator[Spamd]:
-    log, config = filterd.folder / "filterd.log", filterd.folder / "filterd.yaml"
-    config.write_text(yaml.safe_dump({"dns": {"enabled": False}} | settings))
-    options = ("--allow-tell", "--listen", f"127.0.0.1:{_PORT}", "--config", config)
-    command = filterd.command("spamd", *options)
-    with daemon(command, log, lambda: b"filterd: ready" in log.read_bytes()) as process:
-        yield Spamd(process)
+    arguments = ("spamd", "--allow-tell", "--listen", f"127.0.0.1:{_PORT}")
+    with filterd.serving(*arguments, **settings) as server:
+        yield Spamd(server.process)

@@ -5,9 +5,9 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,12 @@ import psutil
 from benchmarks.peers.base import UNSCORED, Peer, Result
 from benchmarks.processes import CORES, Command, daemon, is_listening, run
 
-_SCAN_PORT, _CONTROLLER_PORT, _REDIS_PORT = 11333, 11334, 16379
+Changes = Mapping[str, str]  # files of local.d, in place of the usual ones
+
+MILTER_PORT, SCAN_PORT, _CONTROLLER_PORT, _REDIS_PORT = 11332, 11333, 11334, 16379
 _SPAM_ACTIONS = ("add header", "rewrite subject", "reject")
 _FILES_PER_CLIENT = 500  # rspamc opens every file that it is given at once
+_HYPERSCAN_LOADED = re.compile(r"#(\d+)\((main|normal|rspamd_proxy)\).*full hyperscan database of")
 _NETWORK_MODULES = """
     antivirus arc asn aws_s3 bimi clickhouse dcc dkim dkim_signing dmarc elastic emails
     external_services fuzzy_check hfilter metadata_exporter metric_exporter multimap mx_check p0f
@@ -40,6 +43,26 @@ _SETTINGS = {
     "worker-normal.inc": f"count = {CORES};",
     "worker-proxy.inc": "enabled = false;",
 }
+AS_MILTER: Changes = {
+    "worker-normal.inc": "enabled = false;",
+    "worker-proxy.inc": f'count = {CORES}; upstream "local" {{ self_scan = yes; }}',
+}
+
+
+def verifying(resolver: str) -> Changes:
+    return dict.fromkeys(("spf.conf", "dkim.conf", "dmarc.conf"), "enabled = true;") | {
+        "options.inc": 'filters = "chartable,dkim,regexp"; task_timeout = 60s;\n'
+        f'dns {{ nameserver = ["{resolver}"]; }}'
+    }
+
+
+def request(raw: bytes, client: str, helo: str, sender: str) -> bytes:
+    """For SCAN_PORT."""
+    head = (
+        f"POST /checkv2 HTTP/1.0\r\nContent-Length: {len(raw)}\r\nIP: {client}\r\n"
+        f"Helo: {helo}\r\nFrom: {sender}\r\nRcpt: sam@example.org\r\n\r\n"
+    )
+    return head.encode() + raw
 
 
 class Rspamd(Peer):
@@ -65,33 +88,37 @@ class Rspamd(Peer):
         """Score with the servers that `serving` has started."""
         results = {
             reply["filename"]: Result(round(reply["score"], 6), reply["action"] in _SPAM_ACTIONS)
-            for reply in _rspamc(_SCAN_PORT, "symbols", files)
+            for reply in _rspamc(SCAN_PORT, "symbols", files)
             if "score" in reply
         }
         return [results.get(str(file), UNSCORED) for file in files]
 
     @contextmanager
-    def serving(self) -> Iterator[tuple[psutil.Process, psutil.Process]]:
-        """Runs rspamd and its Redis."""
-        redis: Command = [
+    def serving(self) -> Iterator[None]:
+        with self.redis(), self.scanner({}):
+            yield
+
+    def redis(self) -> AbstractContextManager[psutil.Process]:
+        command: Command = [
             *("redis-server", "--bind", "127.0.0.1", "--port", str(_REDIS_PORT)),
             *("--dir", self.folder, "--save", ""),
         ]
-        with (
-            daemon(redis, self.folder / "redis.log", _redis_has_loaded) as store,
-            daemon(self._configure(), self.folder / "rspamd.log", self._is_warm) as scanner,
-        ):
-            yield scanner, store
+        return daemon(command, self.folder / "redis.log", _redis_has_loaded)
+
+    def scanner(self, changes: Changes) -> AbstractContextManager[psutil.Process]:
+        """rspamd itself, which needs its `redis`."""
+        return daemon(self._configure(changes), self.folder / "rspamd.log", self._is_warm)
 
     def _is_warm(self) -> bool:
         """Until Hyperscan is compiled and loaded, the workers fall back on slow PCRE."""
         log = (self.folder / "rspamd.log").read_text(errors="replace")
-        loaded = set(re.findall(r"#(\d+)\((main|normal)\).*full hyperscan database of \d+", log))
+        loaded = set(_HYPERSCAN_LOADED.findall(log))
         is_inherited = any(kind == "main" for _, kind in loaded)  # from an earlier run's cache
         is_loaded = is_inherited or len(loaded) >= CORES
-        return "rspamd_rs_compile_cb" in log and is_loaded and is_listening(_SCAN_PORT)
+        is_open = is_listening(SCAN_PORT) or is_listening(MILTER_PORT)
+        return "rspamd_rs_compile_cb" in log and is_loaded and is_open
 
-    def _configure(self) -> Command:
+    def _configure(self, changes: Changes) -> Command:
         """Write Debian's settings, less what needs a network, and return the command for them."""
         conf, database = self.folder / "conf", self.folder / "db"
         shutil.rmtree(conf, ignore_errors=True)
@@ -101,7 +128,7 @@ class Rspamd(Peer):
         main = conf / "rspamd.conf"
         main.write_text(main.read_text().replace('"localhost:', '"127.0.0.1:'))
         (conf / "local.d").mkdir()
-        for name, text in _SETTINGS.items():
+        for name, text in {**_SETTINGS, **changes}.items():
             (conf / "local.d" / name).write_text(text + "\n")
         database.mkdir(exist_ok=True)
         places = {"CONFDIR": conf, "LOCAL_CONFDIR": conf, "DBDIR": database}

@@ -19,6 +19,7 @@ _NEEDS_QUOTING = re.compile(rb"\n(?=>*From )")
 _CONTENT_LENGTH = re.compile(rb"\nContent-[Ll]ength:.*")
 _BASE64_PICTURE = re.compile(rb"(\n\r?\n)((?:/9j/|iVBORw0KGgo|R0lGOD|UklGR)[A-Za-z0-9+/=\r\n]+)")
 _ABOUT_10_KB = range(8_000, 12_001)
+_VARIED = 10_000
 
 
 def corpus_files(bench: Bench) -> list[Path]:
@@ -54,11 +55,13 @@ def mixed_maildir(bench: Bench, total: int) -> Path:
     return _kept(bench, f"maildir-{total}", build)
 
 
-def ten_kilobyte_files(bench: Bench, total: int) -> list[Path]:
+def varied_files(bench: Bench) -> list[Path]:
+    """Of 8 to 12 kB, for the servers."""
+
     def messages() -> Iterator[bytes]:
         return _endlessly([f for f in corpus_files(bench) if f.stat().st_size in _ABOUT_10_KB])
 
-    return files_in(folder_of(bench, "10kB", total, messages))
+    return files_in(folder_of(bench, "10kB", bench.scaled(_VARIED, least=200), messages))
 
 
 def folder_of(bench: Bench, name: str, total: int, messages: Callable[[], Iterable[bytes]]) -> Path:

@@ -8,8 +8,8 @@ from benchmarks.peers.bogofilter import Bogofilter
 from benchmarks.processes import measured, run
 from benchmarks.product import Filterd
 from benchmarks.speed.inputs import preload
-from benchmarks.speed.timing import COMPARISON_HEADINGS, Timing, comparison_rows
-from benchmarks.tables import Target, print_heading, print_table
+from benchmarks.speed.timing import COMPARISON_HEADINGS, RATIO, Timing, comparison_rows
+from benchmarks.tables import Target, at_least, print_heading, print_table
 
 _LEARNED = 5000
 
@@ -18,7 +18,7 @@ def learning_time(bench: Bench) -> list[Target]:
     items = read_index(bench.corpus, "mail", "train")
     ham, spam = ham_and_spam(random.Random(0).sample(items, bench.scaled(_LEARNED, least=20) + 1))
     rounds = {"from nothing": (ham, spam[1:]), "then one more": ([], spam[:1])}
-    rows = []
+    rows, ratios = [], {}
     with bench.scratch() as folder:
         filterd, bogofilter = Filterd.by_default(folder), Bogofilter(folder / "bogofilter")
         for name, (ham, spam) in rounds.items():
@@ -30,6 +30,7 @@ def learning_time(bench: Bench) -> list[Target]:
             total = len(ham) + len(spam)
             timings = Timing("filterd", total, ours), Timing(Bogofilter.title(), total, theirs)
             rows += [[name, *row] for row in comparison_rows(*timings)]
+            ratios[name] = theirs.seconds / ours.seconds
     print_heading("Learning")
     print_table(("Learned", *COMPARISON_HEADINGS), rows)
-    return []
+    return [at_least("learning in bulk: rate to bogofilter's", ratios["from nothing"], 1, RATIO)]

@@ -6,17 +6,18 @@ from statistics import median
 
 from benchmarks.processes import measured
 from benchmarks.speed import smtp_load
-from benchmarks.speed.inputs import ten_kilobyte_files
-from benchmarks.speed.smtp_servers import PROXY_PORT, filterd_proxy, require_all_scanned
+from benchmarks.speed.inputs import varied_files
+from benchmarks.speed.load import CONNECTIONS
+from benchmarks.speed.servers import PORT, filterd_with_sink, require_all_scanned
 from benchmarks.speed.timing import Race
 from benchmarks.tables import Target, at_most, print_heading, print_table
 from filterd.mail.message import read_message
 
-_MESSAGES, _RULES, _CONNECTIONS, _ROUNDS = 10_000, 1000, 20, 3
+_RULES, _ROUNDS = 1000, 3
 
 
 def history_and_rules(bench: Race) -> list[Target]:
-    raws = [it.read_bytes() for it in ten_kilobyte_files(bench, bench.scaled(_MESSAGES, 100))]
+    raws = [it.read_bytes() for it in varied_files(bench)]
     messages = [smtp_load.on_the_wire(raw, xforward="ADDR=198.51.100.7") for raw in raws]
     setups = {
         "No history": {"history": {"enabled": False}},
@@ -25,9 +26,9 @@ def history_and_rules(bench: Race) -> list[Target]:
     }
     rates: dict[str, list[float]] = {name: [] for name in setups}
     for name in [*setups] * _ROUNDS:
-        with filterd_proxy(bench, **setups[name]) as proxy:
+        with filterd_with_sink(bench, **setups[name]) as proxy:
             with measured(proxy.process) as usage:
-                sent = smtp_load.flood(PROXY_PORT, messages, _CONNECTIONS)
+                sent = smtp_load.flood(PORT, messages, CONNECTIONS)
             require_all_scanned(proxy, sent)
         rates[name].append(sent / usage.seconds)
     print_heading(

@@ -1,13 +1,15 @@
 """`filterd scan` on mixed mail, on each way of storing it, on each kind, and on ever more."""
 
+import sys
 from functools import cache, partial
+from pathlib import Path
 from statistics import median
 
-from benchmarks.letters import ordinary_note
 from benchmarks.speed import inputs
-from benchmarks.speed.kinds import KINDS
+from benchmarks.speed.kinds import KINDS, SMALL_PICTURE, Kind
 from benchmarks.speed.timing import (
     COMPARISON_HEADINGS,
+    FLAT,
     HEADINGS,
     RATIO,
     Race,
@@ -18,11 +20,11 @@ from benchmarks.speed.timing import (
     time_scan,
 )
 from benchmarks.tables import Target, at_least, at_most, print_heading, print_table
+from filterd.scoring.ocr import Engine, OcrUnavailableError
 
 _MIXED, _RSPAMD_SAMPLE, _STORED = 50_000, 4000, 10_000
 _STEPS = (10_000, 50_000, 100_000, 500_000)
-_FLAT = 1.1  # the most growth that still counts as none
-_STARTS = 7
+_OCR_PICTURES = 500
 
 
 def whole_corpus(bench: Race) -> list[Target]:
@@ -37,15 +39,16 @@ def mixed_mail(bench: Race) -> list[Target]:
     ours, bogofilter, rspamd = _beside_peers(bench, bench.scaled(_MIXED))
     return [
         at_least("mixed mail: rate to bogofilter's", ours / bogofilter, 2, RATIO),
-        at_least("mixed mail: rate to rspamd's", ours / rspamd, 10, RATIO),
+        at_least("mixed mail: rate to rspamd's", ours / rspamd, 12, RATIO),
     ]
 
 
-def _beside_peers(bench: Race, total: int) -> list[float]:
+def _beside_peers(bench: Race, total: int, *others: Timing) -> list[float]:
     files = inputs.files_in(inputs.mixed_folder(bench, max(total, bench.scaled(_MIXED))))[:total]
     timings = [_time_mbox(bench, total), time_bogofilter(bench, files)]
-    timings.append(bench.rspamd.time(files[: bench.scaled(_RSPAMD_SAMPLE)]))
-    print_comparison(*timings)
+    with bench.rspamd() as rspamd:
+        timings.append(rspamd.time(files[: bench.scaled(_RSPAMD_SAMPLE)]))
+    print_comparison(timings[0], *others, *timings[1:])
     return [timing.rate for timing in timings]
 
 
@@ -72,20 +75,47 @@ def stores(bench: Race) -> list[Target]:
 
 def kinds_of_mail(bench: Race) -> list[Target]:
     rows, targets = [], []
-    for kind in KINDS:
-        total, messages = bench.scaled(kind.total), partial(kind.make, bench.corpus, kind.size)
-        folder = inputs.folder_of(bench, f"{kind.make.__name__}-{kind.size}", total, messages)
-        sample = inputs.files_in(folder)[: bench.scaled(kind.peer_total)]
-        ours = time_scan(bench, folder, total)
-        bogofilters, rspamds = time_bogofilter(bench, sample), bench.rspamd.time(sample)
-        kilobytes = median(file.stat().st_size for file in sample) / 1000
-        label = f"{kind.name}, {kilobytes:,.1f} kB"
-        rows += [[label, *row] for row in comparison_rows(ours, bogofilters, rspamds)]
-        ratio = ours.rate / rspamds.rate
-        targets.append(at_least(f"{kind.name}: rate to rspamd's", ratio, 1, RATIO))
+    with bench.rspamd() as rspamd:
+        for kind in KINDS:
+            folder = _folder_of(bench, kind)
+            sample = inputs.files_in(folder)[: bench.scaled(kind.peer_total)]
+            ours = time_scan(bench, folder, bench.scaled(kind.total))
+            bogofilters, rspamds = time_bogofilter(bench, sample), rspamd.time(sample)
+            kilobytes = median(file.stat().st_size for file in sample) / 1000
+            label = f"{kind.name}, {kilobytes:,.1f} kB"
+            rows += [[label, *row] for row in comparison_rows(ours, bogofilters, rspamds)]
+            ratio = ours.rate / rspamds.rate
+            targets.append(at_least(f"{kind.name}: rate to rspamd's", ratio, 1, RATIO))
     print_heading("Each kind of mail", "Loose files, all different. Only filterd looks at pixels.")
     print_table(("Kind", *COMPARISON_HEADINGS), rows)
     return targets
+
+
+def _folder_of(bench: Race, kind: Kind) -> Path:
+    name, messages = (
+        f"{kind.make.__name__}-{kind.size}",
+        partial(kind.make, bench.corpus, kind.size),
+    )
+    return inputs.folder_of(bench, name, bench.scaled(kind.total), messages)
+
+
+def cost_of_ocr(bench: Race) -> list[Target]:
+    # Without OCR, `ocr: true` would be quietly ignored and seem to cost nothing.
+    try:
+        Engine()
+    except OcrUnavailableError as error:
+        sys.exit(f"OCR cannot be timed: {error}")
+    pictures, stored, rows = SMALL_PICTURE._replace(total=_OCR_PICTURES), bench.scaled(_STORED), []
+    for name, path, total in (
+        ("mixed mail", inputs.mixed_mbox(bench, stored), stored),
+        (pictures.name, _folder_of(bench, pictures), bench.scaled(pictures.total)),
+    ):
+        off, on = (time_scan(bench, path, total, ocr=ocr) for ocr in (False, True))
+        rows += [[name, "off", *off.cells(), ""]]
+        rows += [[name, "on", *on.cells(), RATIO.format(off.rate / on.rate)]]
+    print_heading("What OCR costs", "It is an extra, and is off in every other section.")
+    print_table(("Mail", "OCR", *HEADINGS, "Time to that without"), rows)
+    return []
 
 
 def scaling(bench: Race) -> list[Target]:
@@ -97,21 +127,7 @@ def scaling(bench: Race) -> list[Target]:
         span = f"from {few.messages:,} to {many.messages:,} messages"
         memory_growth = many.usage.megabytes / few.usage.megabytes
         targets += [
-            at_most(f"time for each message, {span}", few.rate / many.rate, _FLAT, RATIO),
-            at_most(f"memory, {span}", memory_growth, _FLAT, RATIO),
+            at_most(f"time for each message, {span}", few.rate / many.rate, FLAT, RATIO),
+            at_most(f"memory, {span}", memory_growth, FLAT, RATIO),
         ]
     return targets
-
-
-def start_up(bench: Race) -> list[Target]:
-    def middle(timings: list[Timing]) -> Timing:
-        return sorted(timings, key=lambda timing: timing.rate)[len(timings) // 2]
-
-    with bench.scratch() as folder:
-        file = folder / "note.eml"
-        file.write_bytes(bytes(ordinary_note(0)))
-        ours = middle([time_scan(bench, file, 1) for _ in range(_STARTS)])
-        bogofilter = middle([time_bogofilter(bench, [file]) for _ in range(_STARTS)])
-    print_heading("One message, from start to end", f"The median of {_STARTS} runs.")
-    print_comparison(ours, bogofilter)
-    return [at_most("one message, start-up included", ours.usage.seconds, 1, "{:.2f} s")]

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from ipaddress import IPv4Address
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from dkim.canonicalization import Relaxed
 
+from benchmarks.speed.load import with_crlf
 from benchmarks.speed.smtp_load import Wired, on_the_wire
 
 Zone = dict[str, dict[str, list[str]]]  # as a DnsServer takes it
@@ -24,7 +26,18 @@ _EXPONENT = 65537
 _REPLACED = re.compile(rb"(?im)^(?:from|dkim-signature|arc-[\w-]+):.*\n(?:[ \t].*\n)*")
 
 
-def signed_mail(files: Sequence[Path], new_share: float) -> tuple[list[Wired], Zone]:
+class Sent(NamedTuple):
+    raw: bytes
+    client: str
+    helo: str
+    sender: str
+    is_signed: bool
+
+    def by_smtp(self) -> Wired:
+        return on_the_wire(self.raw, self.sender, f"ADDR={self.client} HELO={self.helo}")
+
+
+def signed_mail(files: Sequence[Path], new_share: float) -> tuple[list[Sent], Zone]:
     """`new_share` of it is from a domain and client that send nothing else."""
     rng, keys = random.Random(0), _keys()
     senders = (_Sender(number, next(keys)) for number in count())
@@ -54,13 +67,13 @@ class _Sender:
             f"s._domainkey.{domain}": {"TXT": [f"v=DKIM1; p={_base64(public)}"]},
         }
 
-    def sent(self, raw: bytes, is_signed: bool) -> Wired:
-        head, _, body = b"".join(it + b"\r\n" for it in raw.splitlines()).partition(b"\r\n\r\n")
+    def sent(self, raw: bytes, is_signed: bool) -> Sent:
+        head, _, body = with_crlf(raw).partition(b"\r\n\r\n")
         address = f"alex@{self._domain}"
         author = f"Alex Moreau <{address}>"
         fields = (self._signature(author, body) if is_signed else "") + f"From: {author}\r\n"
         raw = fields.encode() + _REPLACED.sub(b"", head + b"\r\n") + b"\r\n" + body
-        return on_the_wire(raw, address, f"ADDR={self._client} HELO={self._host}")
+        return Sent(raw, str(self._client), self._host, address, is_signed)
 
     def _signature(self, author: str, body: bytes) -> str:
         """dkimpy's own signer would take minutes."""

@@ -1,16 +1,17 @@
-"""SMTP clients for loopback that take little CPU from the server being measured."""
+"""A load client for SMTP and LMTP."""
 
+import asyncio
 import re
-import socket
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import takewhile
-from typing import BinaryIO, NamedTuple
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, closing
+from typing import NamedTuple
 
-LOAD_SECONDS = 60  # the longest that any load goes on
-_REPLY_SECONDS = 30
+import uvloop
+
+from benchmarks.speed.load import Line, share_out, until_time_is_up, with_crlf
+
+_LAST_LINE = re.compile(rb"(?m)^\d{3}(?: .*)?\r\n")
 
 
 class Wired(NamedTuple):
@@ -18,72 +19,75 @@ class Wired(NamedTuple):
     data: bytes
 
 
+class RefusedError(ConnectionError):
+    def __init__(self, reply: bytes) -> None:
+        super().__init__(f"the server answered {reply!r}")
+        self.is_final = reply.startswith(b"5")
+
+
 def on_the_wire(raw: bytes, sender: str = "alex@example.com", xforward: str = "") -> Wired:
     """A message as SMTP carries it. Made beforehand, to keep the work out of the timing."""
+    return Wired(envelope(sender, "sam@example.org", xforward), as_data(raw))
+
+
+def envelope(sender: str, recipient: str, xforward: str) -> bytes:
     commands = f"XFORWARD {xforward}\r\n" if xforward else ""
-    commands += f"MAIL FROM:<{sender}> BODY=8BITMIME\r\nRCPT TO:<sam@example.org>\r\nDATA\r\n"
-    lines = b"".join(line + b"\r\n" for line in raw.splitlines())
-    return Wired(commands.encode(), re.sub(rb"(?m)^\.", b"..", lines) + b".\r\n")
+    commands += f"MAIL FROM:<{sender}> BODY=8BITMIME\r\nRCPT TO:<{recipient}>\r\nDATA\r\n"
+    return commands.encode()
 
 
-def flood(port: int, messages: Sequence[Wired], connections: int) -> int:
+def as_data(raw: bytes) -> bytes:
+    return re.sub(rb"(?m)^\.", b"..", with_crlf(raw)) + b".\r\n"
+
+
+def flood(port: int, messages: Sequence[Wired], connections: int, hello: bytes = b"EHLO") -> int:
     """Send as fast as they are accepted, over reused connections. Returns how many were sent."""
-
-    def send_share(first: int) -> int:
-        sent = 0
-        with _connected(port) as client:
-            for message in _until_time_is_up(messages[first::connections]):
-                client.send(message)
-                sent += 1
-        return sent
-
-    with ThreadPoolExecutor(connections) as pool:
-        return sum(pool.map(send_share, range(connections)))
+    return uvloop.run(flooding(port, messages, connections, hello))
 
 
-def trickle(ports: Sequence[int], messages: Sequence[Wired], pause: float) -> list[list[float]]:
+async def flooding(
+    port: int, messages: Sequence[Wired], connections: int, hello: bytes = b"EHLO"
+) -> int:
+    async def send_all(share: Iterator[Wired]) -> None:
+        async with connected(port, hello) as line:
+            for message in share:
+                await send(line, message)
+
+    return await share_out(messages, connections, send_all)
+
+
+async def trickle(
+    ports: Sequence[int], messages: Sequence[Wired], pause: float
+) -> list[list[float]]:
     """For each port, the seconds from connecting until each message was accepted."""
     seconds: list[list[float]] = [[] for _ in ports]
-    for message in _until_time_is_up(messages):
+    for message in until_time_is_up(messages):
         for port, own in zip(ports, seconds, strict=True):
             started = time.perf_counter()
-            with _connected(port) as client:
-                client.send(message)
+            async with connected(port) as line:
+                await send(line, message)
                 own.append(time.perf_counter() - started)
-            time.sleep(pause)
+            await asyncio.sleep(pause)
     return seconds
 
 
-def _until_time_is_up(messages: Sequence[Wired]) -> Iterator[Wired]:
-    deadline = time.monotonic() + LOAD_SECONDS
-    return takewhile(lambda _: time.monotonic() < deadline, messages)
+@asynccontextmanager
+async def connected(port: int, hello: bytes = b"EHLO") -> AsyncIterator[Line]:
+    with closing(await Line.to(port)) as line:
+        await _say(line, b"", b"220")
+        await _say(line, hello + b" client.example.com\r\n", b"250")
+        yield line
+        line.tell(b"QUIT\r\n")
 
 
-class _Client:
-    def __init__(self, connection: socket.socket, replies: BinaryIO) -> None:
-        self._connection, self._replies = connection, replies
-
-    def send(self, message: Wired) -> None:
-        accepted = [b"250"] * (message.commands.count(b"\n") - 1)
-        self.say(message.commands, *accepted, b"354")  # pipelined, as Postfix does
-        self.say(message.data, b"250")
-
-    def say(self, words: bytes, *expected: bytes) -> None:
-        self._connection.sendall(words)
-        for code in expected:
-            while (line := self._replies.readline())[3:4] == b"-":
-                pass
-            if not line.startswith(code):
-                raise ConnectionError(f"expected {code.decode()}, but got {line!r}")
+async def send(line: Line, message: Wired) -> None:
+    accepted = [b"250"] * (message.commands.count(b"\n") - 1)
+    await _say(line, message.commands, *accepted, b"354")  # pipelined, as Postfix does
+    await _say(line, message.data, b"250")
 
 
-@contextmanager
-def _connected(port: int) -> Iterator[_Client]:
-    connection = socket.create_connection(("127.0.0.1", port), _REPLY_SECONDS)
-    with connection, connection.makefile("rb") as replies:
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        client = _Client(connection, replies)
-        client.say(b"", b"220")
-        client.say(b"EHLO client.example.com\r\n", b"250")
-        yield client
-        client.say(b"QUIT\r\n", b"221")
+async def _say(line: Line, words: bytes, *expected: bytes) -> None:
+    heard = await line.ask(words, lambda it: len(_LAST_LINE.findall(it)) >= len(expected))
+    for reply, code in zip(_LAST_LINE.findall(heard), expected, strict=False):
+        if not reply.startswith(code):
+            raise RefusedError(reply)

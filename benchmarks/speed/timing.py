@@ -2,8 +2,8 @@
 
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,15 +14,16 @@ import psutil
 from benchmarks.command import Bench
 from benchmarks.peers.base import UNSCORED, Result
 from benchmarks.peers.bogofilter import Bogofilter
-from benchmarks.peers.rspamd import Rspamd
-from benchmarks.processes import Usage, measured, note
+from benchmarks.peers.rspamd import SCAN_PORT, Changes, Rspamd
+from benchmarks.processes import Usage, is_listening, measured, note
 from benchmarks.product import Filterd
-from benchmarks.speed.inputs import preload
+from benchmarks.speed.inputs import corpus_files, preload
 from benchmarks.tables import print_table
 
 RATIO = "{:.2f}×"
+FLAT = 1.1  # the most growth that still counts as none
 HEADINGS = ("Messages", "Seconds", "Messages/s", "CPU ms each", "Memory MB")
-_WARM_UP_MESSAGES = 8
+WARM_UP_MESSAGES = 200
 
 
 class Timing(NamedTuple):
@@ -57,19 +58,19 @@ def print_comparison(ours: Timing, *peers: Timing) -> None:
     print_table(COMPARISON_HEADINGS, comparison_rows(ours, *peers))
 
 
-def time_scan(bench: Bench, path: Path, messages: int) -> Timing:
+def time_scan(bench: Bench, path: Path, messages: int, *options: str, ocr: bool = False) -> Timing:
     """From starting `filterd scan` until it has ended."""
     preload([path])
     with bench.scratch() as folder, (folder / "rows").open("w+b") as rows:
-        command = Filterd.by_default(folder).command(
-            "scan", path, "--format", "jsonl", "--device", "cpu"
+        command = Filterd.by_default(folder, ocr).command(
+            "scan", path, "--format", "jsonl", "--device", "cpu", *options
         )
         with measured() as usage:
             subprocess.run(command, stdout=rows, stderr=subprocess.DEVNULL, check=True)
         rows.seek(0)
         if (found := sum(1 for _ in rows)) != messages:
             sys.exit(f"filterd scored {found:,} messages in {path}, which holds {messages:,}")
-    return Timing("filterd", messages, usage)
+    return Timing(" ".join(("filterd", *options)), messages, usage)
 
 
 def time_bogofilter(bench: Bench, files: Sequence[Path]) -> Timing:
@@ -87,7 +88,6 @@ class WarmRspamd(NamedTuple):
 
     def time(self, files: Sequence[Path]) -> Timing:
         preload(files)
-        self.peer.ask(files[:_WARM_UP_MESSAGES])
         with measured(self.server) as usage:
             results = self.peer.ask(files)
         return _peer_timing(Rspamd.title(), results, usage)
@@ -98,12 +98,22 @@ class Race(Bench):
     """The settings of one speed run, and what its sections share."""
 
     until_the_end: ExitStack
+    before: Path | None = None  # an earlier install's program
+
+    @contextmanager
+    def rspamd(self, changes: Changes | None = None) -> Iterator[WarmRspamd]:
+        """Started afresh, so that its memory owes nothing to the mail of other sections."""
+        peer, redis = self._rspamd_with_redis
+        with peer.scanner(changes or {}) as server:
+            if is_listening(SCAN_PORT):  # as a milter, it is warmed by whoever can speak to it
+                peer.ask(corpus_files(self)[-WARM_UP_MESSAGES:])
+            yield WarmRspamd(peer, server, redis)
 
     @cached_property
-    def rspamd(self) -> WarmRspamd:
-        """Started once, because its Redis is slow to load."""
+    def _rspamd_with_redis(self) -> tuple[Rspamd, psutil.Process]:
+        """Started once, because Redis is slow to load."""
         peer = self.until_the_end.enter_context(Rspamd.trained(self))
-        return WarmRspamd(peer, *self.until_the_end.enter_context(peer.serving()))
+        return peer, self.until_the_end.enter_context(peer.redis())
 
 
 def _peer_timing(name: str, results: list[Result], usage: Usage) -> Timing:

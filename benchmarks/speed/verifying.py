@@ -1,24 +1,20 @@
 """What verifying senders costs the proxy, with a resolver that is quick, slow or dead."""
 
-import multiprocessing
 import re
-import signal
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchmarks.command import Bench
-from benchmarks.processes import is_listening, measured
+from benchmarks.processes import measured
 from benchmarks.speed import senders, smtp_load
-from benchmarks.speed.inputs import ten_kilobyte_files
-from benchmarks.speed.smtp_servers import PROXY_PORT, filterd_proxy, require_all_scanned
+from benchmarks.speed.inputs import varied_files
+from benchmarks.speed.resolver import ADDRESS, resolver
+from benchmarks.speed.servers import PORT, filterd_with_sink, require_all_scanned
 from benchmarks.speed.timing import HEADINGS, RATIO, Timing
 from benchmarks.tables import Target, at_least, print_heading, print_table
-from tests.support.dns import DnsServer
-from tests.support.processes import page, wait_until
+from tests.support.processes import page
 
-_CONNECTIONS, _MESSAGES, _ROUNDS = 200, 10_000, 3
-_DNS_PORT, _METRICS_PORT = 10053, 10080
+_CONNECTIONS, _METRICS_PORT = 200, 10080
 _NEW_SHARES = {"half new": 0.5, "all new": 1}
 _OFF, _QUICK, _LATE, _DEAD = "DNS off", "at once", "100 ms late", "never"
 _DELAYS = {_OFF: None, _QUICK: 0, _LATE: 0.1, _DEAD: None}
@@ -41,18 +37,14 @@ class _Run(NamedTuple):
 
 
 def with_each_resolver(bench: Bench) -> list[Target]:
-    files = ten_kilobyte_files(bench, bench.scaled(_MESSAGES, least=_CONNECTIONS))
+    files = varied_files(bench)
     rows, targets = [], []
     for mix, new_share in _NEW_SHARES.items():
-        messages, zone = senders.signed_mail(files, new_share)
-        rounds: dict[str, list[_Run]] = {answers: [] for answers in _DELAYS}
-        for answers, delay in list(_DELAYS.items()) * _ROUNDS:
-            with _resolver(zone, delay):
-                rounds[answers].append(_time_proxy(bench, messages, asks_dns=answers != _OFF))
-        runs = {
-            answers: sorted(own, key=lambda run: run.timing.rate)[_ROUNDS // 2]
-            for answers, own in rounds.items()
-        }
+        mail, zone = senders.signed_mail(files, new_share)
+        messages, runs = [it.by_smtp() for it in mail], {}
+        for answers, delay in _DELAYS.items():
+            with resolver(zone, delay):
+                runs[answers] = _time_proxy(bench, messages, asks_dns=answers != _OFF)
         rows += [[mix, answers, *run.cells()] for answers, run in runs.items()]
         for answers, base, bound in (
             (_LATE, _OFF, 2 / 3),
@@ -67,8 +59,7 @@ def with_each_resolver(bench: Bench) -> list[Target]:
         f"relayed. {senders.SIGNED_SHARE:.0%} are signed with RSA-2048. A new sender has a domain, "
         f"key and client that are never seen again, and the rest are {senders.REGULARS} regulars. "
         f"Each SPF record includes that of one of {senders.PROVIDERS} providers. Every run starts "
-        "with an empty cache, and includes the seconds that it takes to notice a dead resolver. "
-        f"Each row is the median of {_ROUNDS} runs.",
+        "with an empty cache, and includes the seconds that it takes to notice a dead resolver.",
     )
     headings = ("Senders", "Answers", *HEADINGS, "Event loop ms each", "Questions each", "Cached")
     print_table(headings, rows)
@@ -76,32 +67,14 @@ def with_each_resolver(bench: Bench) -> list[Target]:
 
 
 def _time_proxy(bench: Bench, messages: Sequence[smtp_load.Wired], asks_dns: bool) -> _Run:
-    dns = {"enabled": asks_dns, "nameservers": [f"127.0.0.1:{_DNS_PORT}"]}
-    with filterd_proxy(bench, dns=dns, metrics={"listen": f"127.0.0.1:{_METRICS_PORT}"}) as proxy:
+    dns = {"enabled": asks_dns, "nameservers": [ADDRESS]}
+    with filterd_with_sink(
+        bench, dns=dns, metrics={"listen": f"127.0.0.1:{_METRICS_PORT}"}
+    ) as proxy:
         before = sum(proxy.process.cpu_times()[:2])
         with measured(proxy.process) as usage:
-            sent = smtp_load.flood(PROXY_PORT, messages, _CONNECTIONS)
+            sent = smtp_load.flood(PORT, messages, _CONNECTIONS)
         loop_seconds = sum(proxy.process.cpu_times()[:2]) - before
         require_all_scanned(proxy, sent)
         counts = _QUESTIONS.findall(page(_METRICS_PORT, "/metrics")[1])
     return _Run(Timing(proxy.name, sent, usage), loop_seconds, {k: float(n) for k, n in counts})
-
-
-@contextmanager
-def _resolver(zone: senders.Zone, delay: float | None) -> Iterator[None]:
-    """In a process of its own, so that the senders' threads do not delay it. None is for ever."""
-
-    def serve() -> None:
-        server = DnsServer(zone, delay, _DNS_PORT)
-        server.is_dead = delay is None
-        with server:
-            signal.pause()
-
-    process = multiprocessing.get_context("fork").Process(target=serve)
-    process.start()
-    try:
-        wait_until(lambda: is_listening(_DNS_PORT))
-        yield
-    finally:
-        process.kill()
-        process.join()
