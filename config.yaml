@@ -27,6 +27,10 @@ device: auto
 # Whether the words in pictures are read, if the ocr extra is installed.
 ocr: true
 
+# Whether pictures and attachments may go unread once mail is surely spam, with at least 10 points.
+# Turn it off if a Sieve script or another program acts on a higher score.
+shortcircuit: true
+
 # Your own domains, each with its subdomains. Mail from outside that claims one and fails to prove
 # it, or comes from a look-alike of one, is spam.
 own_domains: []

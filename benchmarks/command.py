@@ -49,7 +49,8 @@ def prepare(parser: argparse.ArgumentParser, keeps_root: bool = False) -> argpar
     if not 0 < arguments.scale <= 1:
         parser.error("--scale must be above 0 and at most 1")
     go_offline(keeps_root)
-    os.environ.pop("FILTERD_CONFIG", None)  # it is the defaults that are measured
+    for name in ("FILTERD_CONFIG", "PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED"):
+        os.environ.pop(name, None)  # it is the defaults that are measured
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that servers are stopped
     arguments.work.mkdir(parents=True, exist_ok=True)
     return arguments

@@ -72,7 +72,7 @@ class Filterd:
         """What `filterd scan` says of each file."""
         with tempfile.TemporaryDirectory(dir=self.folder) as name:
             links = link_messages(Path(name), files)
-            lines = run(self.command("scan", name, "--format", "jsonl")).splitlines()
+            lines = run(self.command("scan", name, "--format", "jsonl", "--thorough")).splitlines()
         rows = {row["source"]: row for row in map(json.loads, lines) if row["index"] == 0}
         return [rows[str(link)] for link in links]
 

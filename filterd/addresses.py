@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 _HOST_AND_PORT = re.compile(r"(?:inet:)?(?:\[([^\]\s]+)\]|([\w.-]+)):(\d{1,5})")
 _SENDER = re.compile(r"""(?:([^\s@<>*,;:"()]+)@|@|\*@)?((?:[\w-]{1,63}\.)*[\w-]{1,63})""")
@@ -255,6 +256,12 @@ class WebAddress:
     @property
     def host(self) -> str:
         return self.origin.partition("//")[2]
+
+    @property
+    def is_exposed(self) -> bool:
+        """Whether what is sent to it crosses a network in the clear."""
+        parts = urlsplit(self.origin)
+        return parts.scheme == "http" and not Address(parts.hostname or "", 80).is_local
 
     def __str__(self) -> str:
         return self.origin + self.path

@@ -1,14 +1,17 @@
 """Messages in, verdicts out, a batch at a time. The pipeline and scans both score through this."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
 from itertools import chain, islice
 from operator import attrgetter
 
 import numpy as np
 
 from filterd.assessment import Assessment
-from filterd.checks.domains import domain_of, suffix_lists
+from filterd.checks.domains import domain_of, suffix_rules
 from filterd.checks.facts import find_facts, has_adverse, may_be_excused
 from filterd.checks.identifier import Identifier
 from filterd.checks.impersonation import Impersonation
@@ -18,10 +21,11 @@ from filterd.learning.lessons import Label, Lesson, Likeness, lesson_of, likenes
 from filterd.mail.anomalies import Anomaly
 from filterd.mail.attachments.document import Document, unread_pictures
 from filterd.mail.limits import Depth
-from filterd.mail.message import Message, read_message
-from filterd.mail.pictures import TOO_MANY_PIXELS
+from filterd.mail.message import Message, read_body
+from filterd.mail.picture_formats import TOO_MANY_PIXELS
 from filterd.policy import GTUBE
 from filterd.policy.senders import senders_of
+from filterd.policy.shortcircuit import SHORTCIRCUIT, enough_points
 from filterd.policy.traits import TraitFinder
 from filterd.policy.verdicts import Policy
 from filterd.scoring.bundle import Bundle
@@ -63,6 +67,7 @@ class Classifier:
         self._known = known_names(bundle)
         self.fusion = Fusion(bundle.manifest, config.threshold)
         self._policy, self._traits = Policy(config), TraitFinder(config)
+        self._enough_points = enough_points(config)
         self._prefixes = [it.strip() for it in config.all_values_of("subject_prefix")]
         self.identifier = Identifier(config, self._known)
         self._identifier_for_lessons = Identifier(config, self._known, is_own_trusted=True)
@@ -71,19 +76,25 @@ class Classifier:
         bundle.verify_the_rest()
         self.manifest = bundle.manifest
         # Load what is lazy now, so that errors show at once and forked workers share the result.
-        suffix_lists()
+        suffix_rules()
         self.assess([b"Subject: warm up\n\n"])
         image({"pixels": np.zeros((1, side, side, 3), np.uint8)})
+
+    def preload(self) -> None:
+        """Load what only some mail needs, so that workers that are forked next share it."""
+        import_module("filterd.mail.pictures")
+        import_module("filterd.mail.qr_codes")
+        import_module("filterd.mail.html.layout")
 
     @property
     def threshold(self) -> float:
         """The `score` from which a message is spam."""
         return probability(self.config.required_points - self.fusion.even_points)
 
-    @property
-    def assessing(self) -> Callable[..., list[Assessment]]:
+    def assessing(self, is_thorough: bool = True) -> Callable[..., list[Assessment]]:
         """The job for a worker, which does no more than what has been learned calls for."""
-        return Classifier.compare if self.learned.recall.has_any else Classifier.assess
+        has_learned = self.learned.recall.has_any  # which may be of an attachment, and excuse it
+        return _job(has_learned, is_thorough or has_learned)
 
     @property
     def is_stale(self) -> bool:
@@ -98,7 +109,7 @@ class Classifier:
     def classify(self, messages: Messages, *, user: str | None = None) -> list[Verdict]:
         """With a `user`, their own lessons, lists and rules apply as well as the site's."""
         self.refresh()
-        return self.conclude(self.assessing(self, messages), user)
+        return self.conclude(self.assessing()(self, messages), user)
 
     def conclude(self, assessments: Sequence[Assessment], user: str | None = None) -> list[Verdict]:
         recall = self.learned.recall
@@ -115,12 +126,17 @@ class Classifier:
     ) -> Ruling:
         return self._policy.ruling(assessment, findings, self.lists.by_owner, addressee)
 
-    def assess(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Assessment]:
-        return [self.assessment(*examined) for examined in self.examine(messages, depth)]
-
-    def compare(self, messages: Messages, *, depth: Depth = Depth.EVERYTHING) -> list[Assessment]:
-        """Assessments that can be compared with what was learned."""
-        return [self.assessment(*it, with_likeness=True) for it in self.examine(messages, depth)]
+    def assess(
+        self,
+        messages: Messages,
+        *,
+        depth: Depth = Depth.EVERYTHING,
+        with_likeness: bool = False,
+        is_thorough: bool = True,
+    ) -> list[Assessment]:
+        """`with_likeness`, they can be compared with what was learned."""
+        examined = self.examine(messages, depth, is_thorough)
+        return [self.assessment(*it, with_likeness=with_likeness) for it in examined]
 
     def lessons(
         self, messages: Messages, label: Label, *, depth: Depth = Depth.EVERYTHING
@@ -143,28 +159,49 @@ class Classifier:
         return {word: weight * scale for word, weight in weights.items()}
 
     def examine(
-        self, given: Messages, depth: Depth = Depth.EVERYTHING
+        self, given: Messages, depth: Depth = Depth.EVERYTHING, is_thorough: bool = True
     ) -> list[tuple[Submission, Evidence]]:
+        """The cheapest evidence first: bodies and facts, and then attachments and pictures."""
         relays = self.config.trusted_relays
         submissions = [
             it if isinstance(it, Submission) else Submission(it, relays=relays) for it in given
         ]
-        messages = [read_message(submission.raw, depth) for submission in submissions]
+        messages = [read_body(submission.raw, depth) for submission in submissions]
         for tag in self._prefixes:
             for message in messages:  # it is filterd's own verdict, and a reply repeats it
                 message.subject = message.subject.replace(f"{tag} ", "").removesuffix(tag)
+        wordings = self._text.wordings(messages)
+        may_stop = not is_thorough and self._enough_points < math.inf
+        settled = [
+            self._shortcircuited(*it) if may_stop else None
+            for it in zip(submissions, messages, wordings, strict=True)
+        ]
         contents = [
-            [*message.pictures, *(it for document in message.documents for it in document.pictures)]
-            for message in messages
+            [] if early else _opened(it) for it, early in zip(messages, settled, strict=True)
         ]
         if depth > Depth.NO_ATTACHMENTS:
             pictures = self._pictures.score(contents)
         else:
             pictures = [[unscored(it, "too costly to read") for it in own] for own in contents]
-        documents = map(self._documents, messages, contents, pictures)
-        wordings = self._text.wordings(messages)
-        evidence = map(self._evidence, submissions, messages, wordings, pictures, documents)
+        evidence = (
+            early
+            or self._evidence(submission, message, body, own, self._documents(message, raws, own))
+            for early, submission, message, body, raws, own in zip(
+                settled, submissions, messages, wordings, contents, pictures, strict=True
+            )
+        )
         return list(zip(submissions, evidence, strict=True))
+
+    def _shortcircuited(
+        self, submission: Submission, message: Message, body: Wording
+    ) -> Evidence | None:
+        if not (message.pictures or (message.unopened and message.unopened.are_costly)):
+            return None
+        evidence = self._evidence(submission, message, body, [], [])
+        if evidence.points < self._enough_points:
+            return None
+        evidence.reasons.append(SHORTCIRCUIT)
+        return evidence
 
     def _documents(
         self, message: Message, contents: list[bytes], pictures: list[Picture]
@@ -262,3 +299,14 @@ class Classifier:
         if excusable and not may_be_excused(evidence.message, evidence.facts, self._known):
             excusable = 0
         return likeness_of(submission, evidence, excusable)
+
+
+@cache  # only requests with the very same job share a batch
+def _job(with_likeness: bool, is_thorough: bool) -> Callable[..., list[Assessment]]:
+    return partial(Classifier.assess, with_likeness=with_likeness, is_thorough=is_thorough)
+
+
+def _opened(message: Message) -> list[bytes]:
+    """Gives all of its pictures, with those in its attachments."""
+    message.open_attachments()
+    return [*message.pictures, *(it for document in message.documents for it in document.pictures)]

@@ -250,6 +250,7 @@ class Config:
     workers: Annotated[int, Between(1, 1024)] | None = None
     device: Literal["auto", "cpu", "gpu"] = "auto"
     ocr: bool = True
+    shortcircuit: bool = True
     own_domains: tuple[DomainName, ...] = ()
     own_networks: tuple[Network, ...] = ()
     protected_names: dict[str, tuple[SenderEntry, ...]] = field(default_factory=dict, hash=False)

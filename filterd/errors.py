@@ -1,5 +1,7 @@
 """Errors that are meant for the user's eyes. Code tells them apart by type, never by their text."""
 
+import os
+
 
 class FilterdError(Exception):
     """Something that the user can fix. The message names the cause in one line."""
@@ -41,6 +43,11 @@ class WorkerError(FilterdError):
 
 class LateError(WorkerError):
     """Its time ran out, which need not be the message's fault."""
+
+
+def socket_fault(error: OSError) -> str | None:
+    """In the system's words, which asyncio wraps in a tuple of the address and more."""
+    return os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
 
 
 def cause_of(error: BaseException) -> str:

@@ -44,6 +44,9 @@ def bootstrap(measure: Callable[[Scores, Scores], float], ham: Scores, spam: Sco
         measure(rng.choice(ham, len(ham)), rng.choice(spam, len(spam))) for _ in range(_RESAMPLES)
     ]
     low, high = np.quantile(draws, (0.025, 0.975)).tolist()
+    if low == high:  # a sample without one mistake shows no spread, however small it is
+        total = min(len(ham), len(spam))
+        _, low, high = proportion(round(low * total), total)
     return Estimate(measure(ham, spam), low, high)
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from filterd.assessment import Assessment
@@ -36,21 +36,20 @@ from filterd.errors import (
 from filterd.files import make_private_folder
 from filterd.mail.headers import FieldParser, header_block
 from filterd.policy import GTUBE
-from filterd.runtime import metrics
 from filterd.runtime.automatic_learning import AutomaticLearning
-from filterd.runtime.history import HistoryWriter
 from filterd.runtime.learning import Learning
-from filterd.runtime.outcome import Outcome, announce, history_rows
 from filterd.runtime.pool import HURRIED, Pool
 from filterd.scoring.fusion import NOT_LAID_OUT
-from filterd.state.quarantine import Quarantine
-from filterd.state.quarantine_index import Search
 from filterd.submission import Envelope, Submission
 from filterd.users import is_maildir
 from filterd.verdict import Reason, Verdict
 
+# These are loaded at their first use, as `pipe` starts for each message and seldom needs them.
 if TYPE_CHECKING:
+    from filterd.runtime.history import HistoryWriter
     from filterd.runtime.online import Online
+    from filterd.runtime.outcome import Outcome
+    from filterd.state.quarantine import Quarantine
 
 log = logging.getLogger(__name__)
 
@@ -73,14 +72,26 @@ class Pipeline:
         classifier.learned.may_convert = not is_dry_run
         self.config = classifier.config
         self.pool = Pool(classifier, self.config, on_worker_death)
-        self.quarantine = Quarantine(self.config)
         self.learning = Learning(classifier, self.pool)
-        self.history = None if is_dry_run else HistoryWriter(self.config)
+        self._is_dry_run = is_dry_run
+        self._time_scoring: Callable[[float], None] = lambda _: None
         self.classifier = classifier
         self._automatic = AutomaticLearning(self.config, self.learning)
         self._online: Online | None = None
         self._last_scored = -math.inf
         self._under_way, self._is_closed = 0, False
+
+    @cached_property
+    def quarantine(self) -> "Quarantine":
+        from filterd.state.quarantine import Quarantine
+
+        return Quarantine(self.config)
+
+    @cached_property
+    def history(self) -> "HistoryWriter | None":
+        from filterd.runtime.history import HistoryWriter
+
+        return None if self._is_dry_run else HistoryWriter(self.config)
 
     @property
     def lacks_dns(self) -> bool:
@@ -88,8 +99,13 @@ class Pipeline:
 
     def start(self) -> None:
         """For a daemon: load what mail will need, and only then fork the workers."""
+        from filterd.runtime import metrics
+
+        self._time_scoring = metrics.SCORING_SECONDS.observe
+        _ = self.quarantine, self.history  # before several threads can ask at once
         if self.config.dns.enabled is not False:
             self.online()
+        self.classifier.preload()
         self.pool.start()
 
     def close(self) -> None:
@@ -127,14 +143,25 @@ class Pipeline:
             log.warning("quarantined files are not yet in the database: %s", cause_of(error))
 
     async def decide(
-        self, submission: Submission, envelope: Envelope | None = None, may_reject: bool = False
+        self,
+        submission: Submission,
+        envelope: Envelope | None = None,
+        may_reject: bool = False,
+        is_thorough: bool = False,
     ) -> Decision:
         """One decision for all its recipients."""
-        (decision,) = await self.decide_apart(submission, envelope, may_reject, "not at all")
+        (decision,) = await self.decide_apart(
+            submission, envelope, may_reject, "not at all", is_thorough
+        )
         return decision
 
     async def decide_apart(
-        self, submission: Submission, envelope: Envelope | None, may_reject: bool, how: Splitting
+        self,
+        submission: Submission,
+        envelope: Envelope | None,
+        may_reject: bool,
+        how: Splitting,
+        is_thorough: bool = False,
     ) -> list[Decision]:
         """Never raises. A front end that can leave mail with us gives the `envelope` to release by.
 
@@ -143,7 +170,9 @@ class Pipeline:
         """
         is_outgoing = submission.is_outgoing(self.config)
         try:
-            assessment, results, submission = await self._judge(submission, is_outgoing)
+            assessment, results, submission = await self._judge(
+                submission, is_outgoing, is_thorough
+            )
         except WorkerError as error:
             log.warning("scoring failed: %s", error)
             return [self.unscanned(submission, error)]
@@ -167,6 +196,8 @@ class Pipeline:
 
     async def withdraw(self, decisions: list[Decision]) -> None:
         """Take a message out of the quarantine again, as its sender has to keep it after all."""
+        from filterd.state.quarantine_index import Search
+
         for name in filter(None, (it.quarantine_id for it in decisions)):
             with suppress(FilterdError, OSError):  # which leaves a duplicate at worst
                 await asyncio.to_thread(self.quarantine.discard, name, Search())
@@ -211,8 +242,10 @@ class Pipeline:
             return replace(decision, action="deliver" if is_passed else "defer", error=failure)
         return replace(decision, quarantine_id=entry.id)
 
-    def record(self, outcome: Outcome) -> None:
+    def record(self, outcome: "Outcome") -> None:
         """From any thread."""
+        from filterd.runtime.outcome import announce, history_rows
+
         announce(outcome)
         if self.history and self.config.history.enabled:
             submission, recipients = outcome.submission, outcome.recipients
@@ -269,12 +302,12 @@ class Pipeline:
         return submission.is_in_transit if enabled == "auto" else enabled
 
     async def _judge(
-        self, submission: Submission, is_outgoing: bool
+        self, submission: Submission, is_outgoing: bool, is_thorough: bool
     ) -> tuple[Assessment, tuple[str, str] | None, Submission]:
         """If it verified the sender: with its Authentication-Results, and what they proved."""
         await self.learning.refresh()
         started, results = time.monotonic(), None
-        score = partial(self._score, started=started)
+        score = partial(self._score, started=started, is_thorough=is_thorough)
         self._under_way += 1
         try:
             if is_outgoing or not self._asks_dns(submission):
@@ -286,14 +319,15 @@ class Pipeline:
         finally:
             self._under_way -= 1
             self._close_resolver()
-            metrics.SCORING_SECONDS.observe(time.monotonic() - started)
+            self._time_scoring(time.monotonic() - started)
         if assessment.verdict.is_complete:
             self._last_scored = time.monotonic()
         return assessment, results, submission
 
     def online(self) -> "Online":
         if not self._online:
-            from filterd.runtime.online import Online  # a pipe seldom needs its libraries
+            from filterd.runtime import metrics
+            from filterd.runtime.online import Online
 
             self._online = Online(self.config, self.pool, metrics.count_query)
         return self._online
@@ -303,10 +337,10 @@ class Pipeline:
             self._online.resolver.close()
             self._online = None
 
-    async def _score(self, submission: Submission, started: float) -> Assessment:
+    async def _score(self, submission: Submission, started: float, is_thorough: bool) -> Assessment:
         left = self.config.actions.deadline_seconds * _TIME_TO_HURRY
         usual = self.config.actions.deadline_seconds - left - (time.monotonic() - started)
-        job = self.classifier.assessing
+        job = self.classifier.assessing(is_thorough)
         try:
             return await self.pool.run(job, submission, usual)
         except LateError:
@@ -325,6 +359,8 @@ def _released(verdict: Verdict) -> Verdict:
 
 def _note_outgoing_spam(submission: Submission, verdict: Verdict) -> None:
     """A stolen password or an infected machine, as likely as not."""
+    from filterd.runtime import metrics
+
     login, client = submission.origin.login, submission.origin.client
     metrics.OUTGOING_SPAM.labels(login or "").inc()
     who = f"login={json.dumps(login)} client={json.dumps(client)}"

@@ -22,7 +22,7 @@ from filterd.training.shortcut import passage_finder
 
 Files = dict[str, bytes]
 
-_OPSET = 17
+_OPSET, _FLOAT = 17, onnx.TensorProto.FLOAT
 _LARGE = 1000  # smaller arrays, such as variances, keep full precision
 
 
@@ -82,16 +82,30 @@ def _keras_weights(network: keras.Model) -> bytes:
 def _onnx_graph(network: keras.Model) -> bytes:
     trace = _traced_by_torch if keras.backend.backend() == "torch" else _traced_by_tensorflow
     exported = trace(log_odds_model(network))
-    # ONNX Runtime undoes these casts once, as it loads the graph.
     for tensor in exported.graph.initializer:
         array, name = numpy_helper.to_array(tensor), tensor.name
         if array.dtype == np.float32 and array.size >= _LARGE:
             halved = array.astype(np.float16)
             if np.array_equal(halved, array):
                 tensor.CopyFrom(numpy_helper.from_array(halved, f"{name}/half"))
-                cast = helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
-                exported.graph.node.insert(0, cast)
+                _widen(exported.graph, tensor.name, name)
     return bytes(exported.SerializeToString())
+
+
+def _widen(graph: onnx.GraphProto, half: str, full: str) -> None:
+    """Weights are widened once, at loading. A table stays small, and only rows from it are."""
+
+    def cast(place: int, source: str, result: str) -> None:
+        graph.node.insert(place, helper.make_node("Cast", [source], [result], to=_FLOAT))
+
+    users = [(place, node) for place, node in enumerate(graph.node) if full in node.input]
+    if any(node.op_type != "Gather" for _, node in users):
+        cast(0, half, full)
+        return
+    for place, node in reversed(users):
+        rows = node.output[0]
+        node.input[0], node.output[0] = half, f"{rows}/half"
+        cast(place + 1, node.output[0], rows)
 
 
 def _traced_by_tensorflow(model: keras.Model) -> Any:

@@ -33,7 +33,8 @@ def text_network(spec: TextSpec) -> keras.Model:
     x = layers.SpatialDropout1D(0.1)(x * present)
 
     def average(sequence: Any) -> Any:
-        return ops.sum(sequence * present, axis=1) / (ops.sum(present, axis=1) + 4.0) * 4.0
+        total = ops.matmul(ops.transpose(present, (0, 2, 1)), sequence)[:, 0]
+        return total / (ops.sum(present, axis=1) + 4.0) * 4.0
 
     if spec.network == "pooled":
         return _with_sigmoid_unit(inputs, layers.Dense(32, activation="relu")(average(x)))

@@ -36,7 +36,9 @@ def whole_corpus(bench: Race) -> list[Target]:
 
 def mixed_mail(bench: Race) -> list[Target]:
     print_heading("Mixed mail", "The corpus, and then again with every picture made new.")
-    ours, bogofilter, rspamd = _beside_peers(bench, bench.scaled(_MIXED))
+    total = bench.scaled(_MIXED)
+    thorough = time_scan(bench, inputs.mixed_mbox(bench, total), total, "--thorough")
+    ours, bogofilter, rspamd = _beside_peers(bench, total, thorough)
     return [
         at_least("mixed mail: rate to bogofilter's", ours / bogofilter, 2, RATIO),
         at_least("mixed mail: rate to rspamd's", ours / rspamd, 12, RATIO),

@@ -1,13 +1,14 @@
 """What a domain name says about its owner, without asking the network."""
 
 import re
+from collections import defaultdict
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from publicsuffixlist import PSLFILE, PublicSuffixList
 
-from filterd.addresses import ascii_domain
+from filterd.addresses import ascii_domain, unicode_domain
 from filterd.checks.wrapped_links import unwrapped
 from filterd.dns.names import dns_name, last_labels
 
@@ -18,7 +19,7 @@ _PRIVATE_ADDRESS = re.compile(r"(?:0|10|127|192\.168|169\.254|172\.(?:1[6-9]|2\d
 _GIBBERISH = re.compile(
     r"[bcdfghjklmnpqrstvwxz]{6}|[a-z]\d++[a-z]++\d++[a-z]|q[bcdfghjkmnpvwxz]\w{3}"
 )
-_SUFFIX_RULE = re.compile(r"^[^\s/]\S*+", re.MULTILINE)
+_SUFFIX_RULE = re.compile(rb"\n[^\s/]\S*+")
 _LONGEST_HOST = 253
 
 
@@ -40,13 +41,23 @@ def is_gibberish(name: str) -> bool:
 
 
 @cache
-def suffix_lists() -> tuple[PublicSuffixList, PublicSuffixList]:
-    """The whole list, and the registries' part of it."""
-    # The library would take a quarter of a start-up to encode every rule, and few need it.
-    sections = Path(PSLFILE).read_text("utf-8").split("// ===END ICANN DOMAINS===")
+def suffix_rules() -> list[dict[str, str]]:
+    """The registries' and the hosting services', each in lines under their top-level domain."""
+    sections = []
+    for text in Path(PSLFILE).read_bytes().split(b"// ===END ICANN DOMAINS==="):
+        rules = defaultdict(list)
+        for rule in b" ".join(_SUFFIX_RULE.findall(text)).decode().split():
+            rules[rule.rpartition(".")[2]].append(rule)
+        sections.append({top: "\n".join(own) for top, own in rules.items()})
+    return sections
+
+
+@lru_cache(maxsize=512)
+def _suffix_lists(top: str) -> tuple[PublicSuffixList, PublicSuffixList]:
+    """All its rules, and the registries'. The library takes long to load every domain's."""
     registries, others = (
         [*rules, *(ascii_domain(rule) for rule in rules if not rule.isascii())]
-        for rules in map(_SUFFIX_RULE.findall, sections)
+        for rules in (it.get(unicode_domain(top), "").split() for it in suffix_rules())
     )
     return (
         PublicSuffixList(registries + others, accept_unknown=False, accept_encoded_idn=False),
@@ -56,7 +67,7 @@ def suffix_lists() -> tuple[PublicSuffixList, PublicSuffixList]:
 
 @lru_cache(maxsize=8192)
 def _domain(host: str) -> Domain | None:
-    everyone, registries = suffix_lists()
+    everyone, registries = _suffix_lists(host.rpartition(".")[2])
     registered = registries.privatesuffix(host)
     if not registered or not everyone.publicsuffix(host):
         return None

@@ -2,8 +2,9 @@
 
 import hashlib
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,21 +49,29 @@ def _wide_hash(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest())
 
 
-def _holds(table: Table, name: str) -> bool:
-    key = table.dtype.type(_wide_hash(name) if table.itemsize == 8 else _hash(name))
-    at = table.searchsorted(key)
-    return bool(at < len(table) and table[at] == key)
+def _searchable(table: Table) -> memoryview:
+    """For one key, bisect is several times as fast as NumPy."""
+    return table.astype(table.dtype.newbyteorder("="), copy=False).data
+
+
+def _holds(table: memoryview, name: str) -> bool:
+    key = _wide_hash(name) if table.itemsize == 8 else _hash(name)
+    at = bisect_left(table, key)
+    return at < len(table) and table[at] == key
 
 
 class KnownNames:
     def __init__(self, established: Table, brands: Table, lists: Mapping[str, Table]) -> None:
         self.established, self.brands, self.lists = established, brands, lists
         self._brands = frozenset(brands.tolist())
+        self._established = _searchable(established)
+        self._words = {name: _searchable(lists[name]) for name in WORD_LISTS}
         # One search serves all the lists: each domain on any has a bit for each.
         tables = [lists[name] for name in DOMAIN_LISTS]
-        self._listed, rows = np.unique(np.concatenate(tables), return_inverse=True)
-        bits = np.repeat(1 << np.arange(len(tables)), list(map(len, tables)))
-        self._bits = np.bincount(rows, bits).astype(np.uint16)
+        listed = np.concatenate(tables)
+        order = listed.argsort(kind="stable")  # which is quick on sorted runs
+        bits = (1 << np.arange(len(tables), dtype=np.uint16)).repeat(list(map(len, tables)))
+        self._listed, self._bits = _searchable(listed[order]), _searchable(bits[order])
 
     def standing(self, domain: Domain) -> Standing:
         return _standing(self, domain)
@@ -85,20 +94,25 @@ class KnownNames:
 
     def is_site_name(self, word: str) -> bool:
         """Lesser brands, and those like Target that are words too."""
-        return _holds(self.lists["site_names"], _skeleton(word[:_LONGEST_WORD]))
+        return _holds(self._words["site_names"], _skeleton(word[:_LONGEST_WORD]))
 
     def is_word(self, folded: str) -> bool:
         """One that many senders use, and that is nobody's name."""
-        return _holds(self.lists["words"], folded)
+        return _holds(self._words["words"], folded)
 
     def is_name(self, folded: str) -> bool:
         """Someone's, and not a word as well."""
-        return _holds(self.lists["names"], folded)
+        return _holds(self._words["names"], folded)
 
     def listing(self, name: str) -> int:
-        key = np.uint64(_wide_hash(name))
-        at = self._listed.searchsorted(key)
-        return int(self._bits[at]) if at < len(self._listed) and self._listed[at] == key else 0
+        key, bits = _wide_hash(name), 0
+        at = bisect_left(self._listed, key)
+        while at < len(self._listed) and self._listed[at] == key:
+            bits, at = bits | self._bits[at], at + 1
+        return bits
+
+    def is_much_visited(self, name: str) -> bool:
+        return _holds(self._established, name)
 
 
 _skeleton = lru_cache(maxsize=8192)(skeleton)
@@ -112,9 +126,15 @@ def _standing(known: KnownNames, domain: Domain) -> Standing:
         below = domain.host.removesuffix(domain.name).split(".")[-3:-1]
         for first in range(len(below)):
             bits |= known.listing(".".join([*below[first:], domain.name]))
-    listed = Standing(False, *(bool(bits >> place & 1) for place in range(len(DOMAIN_LISTS))))
+    listed = _on_lists(bits)
     is_free_host = domain.is_rented or (
         listed.is_free_host and domain.host.removeprefix("www.") != domain.name
     )
-    is_established = listed.is_well_known or _holds(known.established, domain.name)
-    return listed._replace(is_established=is_established, is_free_host=is_free_host)
+    is_established = listed.is_well_known or known.is_much_visited(domain.name)
+    return _on_lists(bits, is_established=is_established, is_free_host=is_free_host)
+
+
+@cache
+def _on_lists(bits: int, **corrections: bool) -> Standing:
+    listed = Standing(False, *(bool(bits >> place & 1) for place in range(len(DOMAIN_LISTS))))
+    return listed._replace(**corrections)

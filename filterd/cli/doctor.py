@@ -41,7 +41,7 @@ _LEVEL_WIDTH, _SUBJECT_WIDTH = 9, 12
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
-@click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="Try this next hop.")
+@click.option("--relay", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="Try this next hop.")
 @with_settings
 def doctor(settings: Settings, paths: tuple[str, ...], relay: Address | None) -> None:
     """Check the setup, and say how to fix what is wrong.

@@ -155,7 +155,8 @@ def _as_text(report: dict[str, Any]) -> str:
     lines += ["", f"{'SOURCE':24} {'HAM':>6} {'SPAM':>6}  {'SPAM CAUGHT':27}{'HAM FLAGGED':27}AUC"]
     for name, figures in report["sources"].items():
         cells = "".join(f"{_shown(figures, key):27}" for key in list(_TITLES)[:3]).rstrip()
-        lines.append(f"{column(name[-24:], 24)} {figures['ham']:6} {figures['spam']:6}  {cells}")
+        ending = column(name if len(name) <= 24 else f"…{name[-23:]}", 24)
+        lines.append(f"{ending} {figures['ham']:6} {figures['spam']:6}  {cells}")
     for key, title in (("flagged_ham", "Worst flagged ham"), ("missed_spam", "Worst missed spam")):
         lines += ["", title] if report[key] else []
         lines += [

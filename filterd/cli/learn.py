@@ -148,6 +148,10 @@ def _learn(
     if forget:
         counts = learner.forget(owner, lessons)
         print(f"{counts['forgotten']} forgotten, {counts['unknown']} never learned")
+        if counts["unknown"] and not user:
+            click.echo(
+                "If they were learned for a user or a maildir, name it with --user.", err=True
+            )
     else:
         counts = learner.learn(owner, lessons)
         print(f"{counts['new']} learned, {counts['corrected']} corrected, {counts['known']} known")

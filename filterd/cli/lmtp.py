@@ -9,9 +9,11 @@ from filterd.frontends.smtp import LmtpServer
 
 
 @click.command()
-@click.option("--listen", type=ADDRESS, metavar="HOST:PORT", help="[default: 127.0.0.1:10028]")
 @click.option(
-    "--relay", type=ADDRESS, metavar="HOST:PORT", help="[default: unix:/run/dovecot/lmtp]"
+    "--listen", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: 127.0.0.1:10028]"
+)
+@click.option(
+    "--relay", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: unix:/run/dovecot/lmtp]"
 )
 @with_settings
 @with_device

@@ -1,6 +1,8 @@
 """The `filterd` command."""
 
+import atexit
 import ctypes
+import gc
 import importlib
 import io
 import logging
@@ -22,6 +24,8 @@ _COMMANDS = [
     *_DAEMONS,
     *"pipe history quarantine backup restore doctor evaluate train".split(),
 ]
+# Starting and reading mail make many small objects, and hardly any cycles.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _LazyCommands(click.Group):
@@ -88,6 +92,8 @@ def main() -> None:
             wrong_way = os.O_WRONLY if mode == "r" else os.O_RDONLY  # so that using it still fails
             setattr(sys, name, os.fdopen(os.open(os.devnull, wrong_way), mode))
     _return_large_blocks()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # or the last collection takes a tenth of a short command
     _clean_up_on_signals()
     if _command() in _DAEMONS:  # a reload that is asked for during the start must wait, not kill
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])

@@ -84,7 +84,7 @@ def _user(text: str) -> str:
 
 
 user_option = click.option(
-    "--user", type=_user, metavar="ADDRESS", help="Whose own lessons these are, or apply."
+    "--user", type=_user, metavar="ADDRESS", help="Whose lessons: an address, or a maildir."
 )
 
 

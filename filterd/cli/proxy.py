@@ -9,8 +9,12 @@ from filterd.frontends.smtp import ProxyServer
 
 
 @click.command()
-@click.option("--listen", type=ADDRESS, metavar="HOST:PORT", help="[default: 127.0.0.1:10025]")
-@click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="[default: 127.0.0.1:10026]")
+@click.option(
+    "--listen", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: 127.0.0.1:10025]"
+)
+@click.option(
+    "--relay", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: 127.0.0.1:10026]"
+)
 @with_settings
 @with_device
 def proxy(settings: Settings, listen: Address | None, relay: Address | None) -> None:

@@ -193,7 +193,9 @@ def _bodies(read: Callable[..., Any], submissions: list[Submission], *, depth: D
 
 @quarantine.command()
 @click.option("--all", "everything", is_flag=True, help="Every quarantined message.")
-@click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="Not the one it was bound for.")
+@click.option(
+    "--relay", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="Not the one it was bound for."
+)
 @click.option("--learn/--no-learn", default=True, help="Whether its recipients learn it as ham.")
 @_selecting
 def release(selection: Selection, everything: bool, relay: Address | None, learn: bool) -> None:
@@ -258,7 +260,7 @@ def _delete(selection: Selection, names: list[str], by: str | None) -> None:
 
 @quarantine.command()
 @address_filter_option("--recipient", help="Only for this address or domain.")
-@click.option("--relay", type=ADDRESS, metavar="HOST:PORT", help="[default: proxy.relay]")
+@click.option("--relay", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: proxy.relay]")
 @click.option("--dry-run", is_flag=True, help="Say who would get one, and send nothing.")
 @with_settings
 def digest(settings: Settings, recipient: str | None, relay: Address | None, dry_run: bool) -> None:

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 @click.option("--spam-out", type=PATH, metavar="MBOX", help="Write the spam, unchanged.")
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page about the results.")
 @click.option("--overwrite", is_flag=True, help="Replace those files if they exist.")
+@click.option("--thorough", is_flag=True, help="Read pictures and attachments even in sure spam.")
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler to spread the work over.")
 @online_option
 @user_option
@@ -58,6 +59,7 @@ def scan(
     paths: tuple[str, ...],
     form: str,
     overwrite: bool,
+    thorough: bool,
     cluster: str | None,
     online: bool,
     user: str | None,
@@ -87,7 +89,9 @@ def scan(
         runner = OnlineRunner(classifier) if online else runner
         advance = stack.enter_context(progress_bar("Scanning", sources.total_bytes))
         writer = WRITERS[form]()
-        for message, verdict in classify_all(classifier, sources, keep, advance, runner, user):
+        is_thorough = thorough or online or bool(report)  # whose reader tries other thresholds
+        verdicts = classify_all(classifier, sources, keep, advance, runner, user, is_thorough)
+        for message, verdict in verdicts:
             writer.write(message.source, message.position, verdict)
             if files:
                 _copy(message, verdict, files)

@@ -22,7 +22,7 @@ def check_ocr(config: Config) -> Iterator[Finding]:
     try:
         engine = Engine()
     except OcrNotInstalledError:
-        advice = f"To have them read, install filterd[ocr].\n{_GET_DATA}"
+        advice = f"To have them read, run pip install '.[ocr]' in the clone.\n{_GET_DATA}"
         yield Finding(Level.SKIPPED, "OCR", "the words in pictures are not read", advice)
         return
     except OcrUnavailableError as error:

@@ -10,7 +10,8 @@ from importlib import metadata
 from filterd.config import Config
 from filterd.doctor.findings import Finding, Level
 from filterd.mail.message import Message, read_message
-from filterd.mail.pictures import UnreadablePictureError, decode, picture_format
+from filterd.mail.picture_formats import picture_format
+from filterd.mail.pictures import UnreadablePictureError, decode
 
 _HTML = b"<style>.aside{display:none}</style><p>Bring the <b>ladder</b><p class=aside>unseen"
 # The circled digit is only in Windows' Shift_JIS, which is what the label means in practice.

@@ -42,7 +42,7 @@ def _console(config: Config) -> Iterator[Finding]:
     if config.web.url and not config.own_domains:
         text = "no user can be sent a digest or a link"
         yield Finding(Level.WARNING, "web", text, "Name your users' domains in own_domains.")
-    if config.web.url and config.web.url.origin.startswith("http:"):
+    if config.web.url and config.web.url.is_exposed:
         text = "passwords and users' links cross the network in the clear"
         yield Finding(Level.WARNING, "web", text, "Put a TLS proxy in front, and change web.url.")
 

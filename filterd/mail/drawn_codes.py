@@ -3,10 +3,6 @@
 from collections.abc import Iterable
 from itertools import groupby, islice
 
-from PIL import Image, ImageOps
-
-from filterd.mail.qr_codes import qr_links
-
 # The quarters that each character fills: upper left, upper right, lower left and lower right.
 _QUARTERS = dict(zip("▗▖▄▝▐▞▟▘▚▌▙▀▜▛█", range(1, 16), strict=True))
 _QUARTERS |= dict.fromkeys("▓▉▊▇■⬛", 15)
@@ -15,7 +11,6 @@ _FEWEST_MODULES, _MOST_MODULES = 21, 400
 _MOST_CHARACTERS = 400_000
 _MOST_PIXELS = 400_000
 _FEWEST_FILLED = 20
-_MARGIN, _SCALE = 4, 2
 
 
 class _Pixels(dict[int, str]):
@@ -57,17 +52,8 @@ def links_in_rows(rows: Iterable[bytes], heights: tuple[int, ...] = (1,)) -> lis
         width = max(map(len, picture))
         if (room := room - width * len(picture)) < 0:
             break
+        from filterd.mail.qr_codes import links_in_modules  # its libraries are seldom needed
+
         pixels = b"".join(row.ljust(width, b"\xff") for row in picture)
-        links += _read(pixels, (width, len(picture)), heights)
+        links += links_in_modules(pixels, (width, len(picture)), heights)
     return list(dict.fromkeys(links))
-
-
-def _read(pixels: bytes, size: tuple[int, int], heights: tuple[int, ...]) -> list[str]:
-    picture = Image.frombytes("L", size, pixels)
-    for shaded in (picture, ImageOps.invert(picture)):
-        framed = ImageOps.expand(shaded, _MARGIN, 255)
-        for height in heights:
-            stretched = (framed.width * _SCALE, framed.height * _SCALE * height)
-            if links := qr_links(framed.resize(stretched, Image.Resampling.NEAREST)):
-                return links
-    return []

@@ -15,7 +15,7 @@ from filterd.mail.folding import as_drawn, without_filler
 from filterd.mail.headers import Fields, header_block
 from filterd.mail.html import Link
 from filterd.mail.limits import Depth
-from filterd.mail.pictures import picture_format
+from filterd.mail.picture_formats import picture_format
 from filterd.mail.urls import find_urls
 
 log = logging.getLogger(__name__)
@@ -57,6 +57,7 @@ class Message:
     cut_short: bool = False  # a limit was reached
     depth: Depth = Depth.EVERYTHING
     other_bodies: list[str] = field(default_factory=list)  # what else a reader may be shown
+    unopened: Attachments | None = None  # until `open_attachments`
 
     @property
     def text(self) -> str:
@@ -70,9 +71,23 @@ class Message:
         values = self.fields.get(name)
         return mime.parse_mailbox(values[0])[1] if values else ""
 
+    def open_attachments(self) -> None:
+        if attachments := self.unopened:
+            self.unopened = None
+            attachments.read()
+            self.documents += attachments.documents
+            self.attachments += attachments.names
+            self.anomalies += attachments.anomalies
+
 
 def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
-    """Read any bytes as a message.
+    message = read_body(raw, depth)
+    message.open_attachments()
+    return message
+
+
+def read_body(raw: bytes, depth: Depth) -> Message:
+    """Read any bytes as a message, but leave its attachments unopened.
 
     A part that breaks its parser has the message read again as plain text. At that depth the error
     is raised, as is MemoryError at any, and the worker pool then tries a shallower one.
@@ -90,11 +105,10 @@ def read_message(raw: bytes, depth: Depth = Depth.EVERYTHING) -> Message:
             if depth <= Depth.PLAIN_TEXT:
                 raise
             log.warning("a %s part could not be read: %s", part.media_type, type(error).__name__)
-            return read_message(raw, Depth.PLAIN_TEXT)
+            return read_body(raw, Depth.PLAIN_TEXT)
     reader.finish()
-    if root.media_type == "multipart/report":  # RFC 6522
-        for document in message.documents:
-            document.is_returned = True
+    if message.unopened:
+        message.unopened.are_returned = root.media_type == "multipart/report"  # RFC 6522
     message.anomalies += parts.anomalies
     message.cut_short |= parts.cut_short or len(raw) > limits.MESSAGE_BYTES
     return message
@@ -178,11 +192,7 @@ class _PartReader:
             if len(distinct) > limits.PICTURES:
                 message.cut_short = True
                 message.documents.append(unread_pictures())
-        if attachments := self._attachments:
-            attachments.read()
-            message.documents += attachments.documents
-            message.attachments += attachments.names
-            message.anomalies += attachments.anomalies
+        message.unopened = self._attachments
 
     def _begin_body(self) -> None:
         """Files before it may not be shown, so they neither dilute it nor fill its room."""

@@ -1,4 +1,4 @@
-"""Pictures, known by their content and decoded to what a reader would see."""
+"""Pictures, decoded to what a reader would see."""
 
 import io
 import re
@@ -9,21 +9,16 @@ from itertools import islice
 from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence
 
 from filterd.mail import limits
+from filterd.mail.picture_formats import TOO_MANY_PIXELS, picture_format
 
 ImageFile.LOAD_TRUNCATED_IMAGES = True  # a client shows the part that arrived
 Image.MAX_IMAGE_PIXELS = None  # decode() has a tighter limit, which knows about JPEG's scaling
 
-_SIGNATURE = re.compile(
-    rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG\r?\n)|(?P<GIF>GIF8[79]a)|(?P<WEBP>RIFF....WEBP)"
-    rb"|(?P<BMP>BM....\0\0\0\0)|(?P<TIFF>II\*\0|MM\0\*)|(?P<AVIF>....ftypavi[fs])",
-    re.DOTALL,
-)
-_SCAN_HEADERS = [b"\xff\xda\0%c%c" % (6 + 2 * count, count) for count in (1, 2, 3, 4)]
+_SCAN_HEADER = re.compile(rb"\xff\xda\0(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
 _COSTLY_FORMATS = {"WEBP": 3, "AVIF": 4}  # whose decoders keep several copies of each pixel
 _PIXELS_FOR_A_BYTE = 200  # a picture too large to decode that has more shows next to nothing
 _STRIP_PIXELS = 1 << 20
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
-TOO_MANY_PIXELS = "too many pixels"
 
 
 class UnreadablePictureError(Exception):
@@ -63,11 +58,6 @@ class Decoded:
     image: Image.Image  # RGB on white, upright, perhaps smaller than the original
     size: tuple[int, int]  # of the original, upright
     pixels_decoded: int
-
-
-def picture_format(data: bytes) -> str | None:
-    signature = _SIGNATURE.match(data)
-    return signature.lastgroup if signature else None
 
 
 def decode(data: bytes, side: int) -> Decoded:
@@ -132,11 +122,12 @@ def _affordable_pixels(image: Image.Image, data: bytes, side: int) -> int:
 
 
 def _jpeg_pixels(image: Image.Image, data: bytes, area: int) -> int:
-    counts = [data.count(header) for header in _SCAN_HEADERS]
-    if (scans := sum(counts)) > limits.JPEG_SCANS:
+    headers = islice(_SCAN_HEADER.finditer(data), limits.JPEG_SCANS + 1)
+    components = [header[0][-1] for header in headers]  # of each scan
+    if (scans := len(components)) > limits.JPEG_SCANS:
         raise ExcessivePictureError("too many scans")
     samples = [across * down for _, across, down, _ in getattr(image, "layer", ())] or [1]
-    if not image.info.get("progressive") and not any(counts[: len(samples) - 1]):
+    if not image.info.get("progressive") and all(it >= len(samples) for it in components):
         return area // 16
     # It is held whole in memory, however small the result, and each scan passes over all of it.
     return area * max(8 * sum(samples) // max(*samples, 1), scans) // 24
@@ -185,7 +176,8 @@ def _on_white(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         image = image.convert("I").point(lambda level: level / 256)
     if not image.has_transparency_data:
-        return image.convert("RGB")
+        image.load()
+        return image if image.mode == "RGB" else image.convert("RGB")
     image = image.convert("RGBA")
     canvas = Image.new("RGB", image.size, "white")
     canvas.paste(image, mask=image)

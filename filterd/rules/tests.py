@@ -17,5 +17,5 @@ TESTS = frozenset(
     TEXT_SPAM TEXT_UNSURE THROWAWAY_DOMAIN
     """.split()
 )
-# These stand in a header in place of a verdict, so no rule sees them.
-MARKS = frozenset({"OUTGOING", "RELEASED", "UNSCANNED"})
+# No rule sees these. Most stand in place of a verdict, and with rules there is no short circuit.
+MARKS = frozenset({"OUTGOING", "RELEASED", "SHORTCIRCUIT", "UNSCANNED"})

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from filterd.addresses import LOOPBACK, Address, in_networks
 from filterd.config import Limits, Listener
-from filterd.errors import ConfigError, FilterdError
+from filterd.errors import ConfigError, FilterdError, socket_fault
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +134,7 @@ async def listen(
             server = await loop.create_server(protocol, address.host, address.port, **options)
             address = Address(*server.sockets[0].getsockname()[:2])
     except OSError as error:
-        raise FilterdError(f"{name} cannot listen on {address}: {error.strerror}") from error
+        raise FilterdError(f"{name} cannot listen on {address}: {socket_fault(error)}") from error
     log.info("%s listening on %s", name, address)
     return server
 

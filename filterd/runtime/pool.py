@@ -8,10 +8,11 @@ Each lane has workers of its own, so that none waits for another. Only the first
     learning  one worker that reads lessons, of which there can be many at once
 
 A free worker takes everything that is waiting as one batch: a lone message goes at once, and
-batches form by themselves under load. A whole batch has less budget than any one of its messages,
-so a result never depends on the company that a message had. When a batch fails, nobody knows which
-message was to blame, so each goes on by itself down its route. The innocent ones finish at the
-next step. The other gets its whole budget, and is then read less and less deeply until that works.
+under load a few wait a moment for company. A whole batch has less budget than any one of its
+messages, so a result never depends on the company that a message had. When a batch fails, nobody
+knows which message was to blame, so each goes on by itself down its route. The innocent ones finish
+at the next step. The other gets its whole budget, and is then read less and less deeply until that
+works.
 """
 
 import asyncio
@@ -34,6 +35,7 @@ _C_contra = TypeVar("_C_contra", contravariant=True)
 
 BATCH_MESSAGES, BATCH_BYTES = 128, 2 << 20
 
+_FEW, _GATHERING_SECONDS = 16, 0.005
 _STALL = 0.6  # of the deadline: a worker that is silent for so long has hung without using the CPU
 
 
@@ -184,12 +186,12 @@ class _Request:
     answer: asyncio.Future[Any]
     had_company: bool = False
 
+    @property
+    def is_batched(self) -> bool:
+        return isinstance(self.work, _Work) and self.work.attempt.is_batched
+
     def may_join(self, first: "_Request") -> bool:
-        return (
-            isinstance(self.work, _Work)
-            and self.work.attempt.is_batched
-            and self.work == first.work
-        )
+        return self.is_batched and self.work == first.work
 
 
 class _Lane:
@@ -205,6 +207,7 @@ class _Lane:
         self._waiting: deque[_Request] = deque()
         self._idle: deque[Worker] = deque()
         self._serving: set[asyncio.Task[Any] | None] = set()
+        self._running = 0
 
     @property
     def is_idle(self) -> bool:
@@ -226,7 +229,7 @@ class _Lane:
     async def _serve(self) -> None:
         """Keep one worker busy until nothing is waiting."""
         try:
-            while batch := self._next_batch():
+            while batch := await self._gathered_batch():
                 try:
                     results = await self._run(batch)
                 except (FilterdError, OSError) as error:  # the latter if it cannot fork
@@ -249,6 +252,7 @@ class _Lane:
                 work.run_apart, [replace(submission, raw=b"") for submission in submissions]
             )
         worker = self._take_worker()
+        self._running += 1
         try:
             raws = [submission.raw for submission in submissions]
             return cast(list[Any], await worker.run(work, raws, batch[0].stall_seconds))
@@ -259,6 +263,7 @@ class _Lane:
             worker.kill()
             raise
         finally:
+            self._running -= 1
             if worker.is_alive:
                 self._idle.append(worker)
 
@@ -268,6 +273,13 @@ class _Lane:
                 return worker
             self._on_death(worker.kill())
         return self._fork()
+
+    async def _gathered_batch(self) -> list[_Request]:
+        """A batch costs as much as a message does, so under load a small one waits to grow."""
+        is_small = 0 < len(self._waiting) < _FEW and self._waiting[0].is_batched
+        if is_small and self._running:
+            await asyncio.sleep(_GATHERING_SECONDS)
+        return self._next_batch()
 
     def _next_batch(self) -> list[_Request]:
         """The first request, and those near the front that can share its worker."""

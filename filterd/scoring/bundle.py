@@ -5,11 +5,12 @@ are ONNX graphs, and Keras weights are loaded into networks that filterd builds 
 """
 
 import hashlib
-import io
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 from zipfile import BadZipFile
 
 import numpy as np
@@ -105,27 +106,35 @@ class Bundle:
         return FilterdError(f"the model in {self.directory} is damaged: {cause}")
 
     def read(self, name: str) -> bytes:
+        with self._verified(name) as file:
+            return file.read()
+
+    @contextmanager
+    def _verified(self, name: str) -> Iterator[BinaryIO]:
+        """In two passes, which is quicker than holding a large file in memory twice."""
         if name not in self.manifest.sha256:
             raise self.damaged(f"{MANIFEST} does not list {name}")
         self._unread.discard(name)
         try:
-            content = (self.directory / name).read_bytes()
+            with (self.directory / name).open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != self.manifest.sha256[name]:
+                    raise self.damaged(f"{name} does not match its checksum")
+                file.seek(0)
+                yield file
         except OSError as error:
-            raise self.damaged(f"{name}: {error.strerror}") from error
-        if hashlib.sha256(content).hexdigest() != self.manifest.sha256[name]:
-            raise self.damaged(f"{name} does not match its checksum")
-        return content
+            raise self.damaged(f"{name}: {error.strerror or error}") from error
 
     def verify_the_rest(self) -> None:
         """Each file is checked as it is read. This checks those that have not been."""
         for name in sorted(self._unread):
-            self.read(name)
+            with self._verified(name):
+                pass
 
     def arrays(self, name: str, *keys: str) -> list[NDArray[Any]]:
         try:
-            with np.load(io.BytesIO(self.read(name)), allow_pickle=False) as archive:
+            with self._verified(name) as file, np.load(file, allow_pickle=False) as archive:
                 arrays = [archive[key] for key in keys]
-        except (ValueError, KeyError, OSError, EOFError, BadZipFile) as error:
+        except (ValueError, KeyError, EOFError, BadZipFile) as error:
             raise self.damaged(f"{name}: {error}") from error
         for key, array in zip(keys, arrays, strict=True):
             if array.dtype.kind not in "iu" or array.ndim != 1 + (key == "vectors"):

@@ -5,17 +5,17 @@ import os
 from collections import OrderedDict
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from PIL import Image
+from typing import TYPE_CHECKING, Any
 
 from filterd.errors import FilterdError
 from filterd.mail import limits
 from filterd.mail.attachments.document import Document, tidy
 from filterd.mail.html import Link
-from filterd.mail.pictures import UnreadablePictureError, decode
 from filterd.mail.urls import find_urls
 from filterd.verdict import Picture
+
+if TYPE_CHECKING:  # Pillow is loaded by the first picture
+    from PIL import Image
 
 _DATA_FILE = "eng.traineddata"
 _DATA_FOLDERS = (
@@ -67,8 +67,10 @@ class Engine:
             raise OcrUnavailableError(f"{Path(folders[0], _DATA_FILE)} does not load") from None
         self._api.SetVariable("debug_file", os.devnull)
 
-    def read(self, image: Image.Image) -> str:
+    def read(self, image: "Image.Image") -> str:
         """The first lines of text. Words that Tesseract is unsure of are left out."""
+        from PIL import Image
+
         scale = min((_PIXELS / (image.width * image.height)) ** 0.5, _MOST_ENLARGED)
         scale = min(scale, 3 * _SIDE / max(image.size))
         size = max(int(image.width * scale), 1), max(int(image.height * scale), 1)
@@ -135,6 +137,8 @@ class Ocr:
         return found
 
     def _text(self, content: bytes) -> str:
+        from filterd.mail.pictures import UnreadablePictureError, decode
+
         if not self._engine:
             return ""
         key = hashlib.sha256(content).digest()

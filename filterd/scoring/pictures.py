@@ -3,22 +3,18 @@
 import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from filterd.mail import limits
-from filterd.mail.pictures import (
-    ExcessivePictureError,
-    UnreadablePictureError,
-    cost,
-    decode,
-    picture_format,
-)
-from filterd.mail.qr_codes import qr_links
+from filterd.mail.picture_formats import picture_format
 from filterd.scoring.text import Accelerator, Network
 from filterd.verdict import Picture
+
+if TYPE_CHECKING:  # Pillow is loaded by the first picture
+    from PIL import Image
 
 DECODED_SIDE = 400  # enough for a QR code that a phone could read off a screen
 PAST_THE_LIMIT = "past the limit for one message"
@@ -27,7 +23,9 @@ _BATCH, _GPU_BATCH = 4, 64
 _REMEMBERED = 4096
 
 
-def network_pixels(image: Image.Image, side: int) -> NDArray[np.uint8]:
+def network_pixels(image: "Image.Image", side: int) -> NDArray[np.uint8]:
+    from PIL import Image
+
     return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
 
 
@@ -56,6 +54,8 @@ class PictureScorer:
         return scored
 
     def _of_message(self, contents: list[bytes]) -> list[Picture]:
+        from filterd.mail.pictures import cost
+
         found: dict[int, Picture] = {}
         scored = pixels = 0
         waiting = list(enumerate(contents))
@@ -81,6 +81,9 @@ class PictureScorer:
         return self._seen[key]
 
     def _read(self, content: bytes) -> Picture:
+        from filterd.mail.pictures import ExcessivePictureError, UnreadablePictureError, decode
+        from filterd.mail.qr_codes import qr_links
+
         picture = Picture(picture_format(content) or "")
         try:
             decoded = decode(content, DECODED_SIDE)

@@ -21,7 +21,7 @@ LEAST_PADDING = 12
 BAG_SHARES = 3  # the bag has this many times the buckets: one share for words, two for pairs
 _LENGTH_STEP = 16
 _EARLY_TOKENS = 12
-_SLOTS = 1 << 22
+_LAST_SLOT = (1 << 22) - 1
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,32 @@ class WordVectors:
     vectors: NDArray[np.int8]
 
     @cached_property
-    def _row_in_slot(self) -> NDArray[np.int32]:
-        rows = np.zeros(_SLOTS, np.int32)
-        # Backwards, so that of two words that share a slot the commoner keeps it.
-        rows[self.keys[::-1] % _SLOTS] = np.arange(len(self.keys) - 1, -1, -1)
-        return rows
+    def _index(self) -> tuple["Hashes", "Hashes", NDArray[np.int32]]:
+        """Nearly all slots are empty, so only the rows of the taken ones are kept, in order.
+
+        For each 32 slots there is a bit for each that is taken, and how many are before them.
+        """
+        entries = (self.keys & _LAST_SLOT).astype(np.int64) << 32 | np.arange(len(self.keys))
+        entries.sort()
+        # Of two words that share a slot, the commoner keeps it.
+        entries = entries[np.diff(entries >> 32, prepend=-1) > 0]
+        slots, taken = (entries >> 32).astype(np.uint32), np.zeros(_LAST_SLOT // 32 + 1, np.uint32)
+        np.add.at(taken, slots >> 5, _bit_of(slots))
+        counts = np.bitwise_count(taken)
+        return taken, counts.cumsum(dtype=np.uint32) - counts, entries.astype(np.int32)
 
     def rows(self, hashes: "Hashes") -> NDArray[np.int32]:
-        rows = self._row_in_slot.take(hashes % _SLOTS)
+        taken, before, rows_in_order = self._index
+        groups = ((hashes & _LAST_SLOT) >> 5).astype(np.intp)
+        ranks = before.take(groups) + np.bitwise_count(taken.take(groups) & _bit_of(hashes) - 1)
+        rows = rows_in_order.take(ranks, mode="clip")
         known: NDArray[np.int32] = rows * (self.keys.take(rows) == hashes)
         return known
+
+
+def _bit_of(slots: "Hashes") -> "Hashes":
+    bits: Hashes = np.left_shift(np.uint32(1), slots & 31)
+    return bits
 
 
 @dataclass(frozen=True)

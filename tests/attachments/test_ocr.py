@@ -50,4 +50,4 @@ def test_doctor_tries_the_engine_and_misses_its_data(with_ocr, monkeypatch, tmp_
 def test_without_the_extra_no_words_are_read_and_doctor_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "tesserocr", None)
     assert Classifier().examine([pictured(SPAM_TEXT)])[0][1].documents == []
-    assert "filterd[ocr]" in next(check_ocr(Config())).advice
+    assert "pip install '.[ocr]'" in next(check_ocr(Config())).advice

@@ -90,3 +90,21 @@ def test_the_next_hops_certificate_is_verified(tmp_path):
         (trusted,) = next_hop(**proxy, relay_ca=str(tmp_path / "ca.pem"))
     assert (unknown.level, "proxy.relay_ca" in unknown.advice) == (Level.FAULT, True)
     assert trusted.level is Level.OK
+
+
+def test_a_dead_next_hop_is_said_plainly():
+    (found,) = next_hop(relay=f"127.0.0.1:{free_port()}")
+    assert found.text.endswith(": Connection refused")
+
+
+@pytest.mark.parametrize(
+    ("url", "is_warned"),
+    [
+        ("http://mail.example.org", True),
+        ("http://127.0.0.1:10080", False),
+        ("https://a.org", False),
+    ],
+)
+def test_passwords_are_in_the_clear_only_on_a_network(url, is_warned):
+    found = listeners(web={"url": url}, own_domains=["example.org"])
+    assert any("in the clear" in it.text for it in found) == is_warned

@@ -67,7 +67,13 @@ class Campaign:
         is_record = self._note("bare", size, cost_of(partial(self._read, whole)), data)
         if self.is_mail and (is_record or is_pooled):
             config, submission = self._classifier.config, Submission(whole)
-            judge = partial(run_once, Classifier.compare, self._classifier, config, submission)
+            judge = partial(
+                run_once,
+                partial(Classifier.assess, with_likeness=True),
+                self._classifier,
+                config,
+                submission,
+            )
             self._note("pool", size, cost_of(judge), data)
 
     def as_input(self, data: bytes) -> bytes:

@@ -14,7 +14,7 @@ from filterd.cli.main import main
 from filterd.mail.limits import Depth
 from filterd.state.learned.learner import Learner
 
-read_message, learn = classifier.read_message, Learner.learn
+read_body, learn = classifier.read_body, Learner.learn
 
 
 def allocate():
@@ -39,7 +39,7 @@ def read_with_faults(raw, depth):
         FAULTS[named[1]]()
     if (sign := os.environ.get("BROKEN_WHILE")) and Path(sign).exists():
         raise RuntimeError
-    return read_message(raw, depth)
+    return read_body(raw, depth)
 
 
 def learn_slowly(*arguments, **options):
@@ -48,5 +48,5 @@ def learn_slowly(*arguments, **options):
 
 
 if __name__ == "__main__":
-    classifier.read_message, Learner.learn = read_with_faults, learn_slowly
+    classifier.read_body, Learner.learn = read_with_faults, learn_slowly
     main()

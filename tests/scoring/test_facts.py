@@ -7,7 +7,7 @@ from PIL import Image
 from publicsuffixlist import PublicSuffixList
 
 from filterd.addresses import SenderEntry
-from filterd.checks.domains import link_target, suffix_lists
+from filterd.checks.domains import domain_of, link_target
 from filterd.checks.facts import FACTS, has_grave
 from filterd.classifier import Classifier
 from filterd.config import Config
@@ -287,5 +287,10 @@ def test_a_verified_name_vouches_for_no_link_to_a_little_known_site(trusting):
 
 
 def test_the_suffix_lists_are_as_their_library_would_make_them():
-    usual = PublicSuffixList(accept_unknown=False), PublicSuffixList(only_icann=True)
-    assert list(map(vars, suffix_lists())) == list(map(vars, usual))
+    everyone, registries = PublicSuffixList(accept_unknown=False), PublicSuffixList(only_icann=True)
+    for rule in vars(everyone)["_publicsuffix"]:
+        host = f"www.shop.{rule.lstrip('!').replace('*', 'any')}"
+        name = everyone.privatesuffix(host)
+        domain = domain_of(host)
+        assert (domain.name, domain.is_rented) == (name, name != registries.privatesuffix(host))
+    assert not domain_of("shop.invalid")

@@ -20,10 +20,12 @@ def classify_all(
     advance: Callable[[int], None] = lambda _: None,
     runner: Runner | None = None,
     user: str | None = None,
+    is_thorough: bool = True,
 ) -> Iterator[tuple[StoredMessage, Verdict]]:
     """`advance` is told of the bytes that are done."""
     classifier.refresh()
-    for results in _by_unit(classifier.assessing, classifier, sources, keep, advance, runner):
+    job = classifier.assessing(is_thorough)
+    for results in _by_unit(job, classifier, sources, keep, advance, runner):
         verdicts = classifier.conclude([assessment for _, assessment in results], user)
         yield from zip((message for message, _ in results), verdicts, strict=True)
 

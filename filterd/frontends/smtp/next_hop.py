@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from filterd.config import Lmtp, Relaying
-from filterd.errors import ConfigError, FilterdError
+from filterd.errors import ConfigError, FilterdError, socket_fault
 from filterd.runtime.deadline import Deadline
 
 HOST_NAME = socket.gethostname()
@@ -150,7 +150,8 @@ def _translated(error: BaseException) -> NextHopError:
         return NextHopTimeoutError("no answer within relay_timeout_seconds")
     if isinstance(error, ssl.SSLError):
         return NextHopTlsError(f"TLS failed: {getattr(error, 'verify_message', error)}")
-    return NextHopError(getattr(error, "strerror", None) or "it hung up")
+    cause = socket_fault(error) if isinstance(error, OSError) else None
+    return NextHopError(cause or "it hung up")
 
 
 class NextHop:

@@ -76,7 +76,8 @@ class SpamdServer(StreamServer):
             # Given headers, spamc blanks its copy of the body from the first NUL on. Refused, it
             # keeps the message whole.
             raise _RefusedError(os.EX_DATAERR, "a message with a NUL byte needs PROCESS")
-        decision = await self.daemon.pipeline.decide(submission)
+        # The client has thresholds of its own, which we are not told.
+        decision = await self.daemon.pipeline.decide(submission, is_thorough=True)
         result = "deferred" if decision.action == "defer" else "answered"
         details = {"command": request.method, "peer": client}
         self.daemon.pipeline.record(Outcome(self.name, submission, decision, result, details))

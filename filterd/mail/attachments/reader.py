@@ -20,8 +20,7 @@ from filterd.mail.attachments.document import (
 from filterd.mail.attachments.kinds import OPENING_BYTES, Kind, kinds_of, may_be_read
 from filterd.mail.html import Link
 from filterd.mail.limits import Depth
-from filterd.mail.pictures import UnreadablePictureError, decode, picture_format
-from filterd.mail.qr_codes import qr_links
+from filterd.mail.picture_formats import picture_format
 from filterd.mail.urls import find_urls
 
 log = logging.getLogger(__name__)
@@ -61,7 +60,12 @@ class Attachments:
         self.anomalies: list[Anomaly] = []
         self._parts: list[tuple[mime.Part, File, bool]] = []
         self.room = Room()
+        self.are_returned = False  # a bounce quotes them
         self._places_left = _DOCUMENTS
+
+    @property
+    def are_costly(self) -> bool:
+        return bool(self._parts)
 
     def add(self, part: mime.Part, subject: str, is_in_body: bool) -> None:
         name = next(iter(part.filenames), "")
@@ -98,6 +102,7 @@ class Attachments:
                     continue
                 seen.add(identity)
                 document = Document(path, kind, subject=file.subject, is_in_body=is_in_body)
+                document.is_returned = self.are_returned
                 for inner in self._read(file, kind, document):
                     inner_path = "/".join(filter(None, (path, inner.name[-_NAME_CHARACTERS:])))
                     waiting.append((inner, inner_path, is_in_body, nesting + 1))
@@ -139,7 +144,14 @@ class Attachments:
         sure_text = document.text if document.sure_text is None else document.sure_text
         is_illustrated = has_words(sure_text) and document.kind != Kind.PDF
         document.pictures = [] if is_illustrated else pictures
-        for content in pictures if is_illustrated else ():
+        if is_illustrated and pictures:
+            self._find_codes(pictures, document)
+
+    def _find_codes(self, pictures: list[bytes], document: Document) -> None:
+        from filterd.mail.pictures import UnreadablePictureError, decode
+        from filterd.mail.qr_codes import qr_links
+
+        for content in pictures:
             self.room.spend(pixels=_LEAST_PIXELS)
             try:
                 decoded = decode(content, _QR_SIDE)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from filterd.mail import drawn_codes, limits, mime
 from filterd.mail.attachments.document import PART_BYTES, Document, File, Room, Unread, tidy
 from filterd.mail.html.addresses import content_of
-from filterd.mail.pictures import picture_format
+from filterd.mail.picture_formats import picture_format
 
 _PLAIN_BYTES = 256 << 10  # nearly always more than fills the room
 

@@ -12,8 +12,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from filterd.mail.anomalies import Anomaly
 from filterd.mail.html.budget import Budget
 
+TOO_MUCH_MARKUP = Anomaly("OVER_LIMIT", "more HTML markup than can be laid out")
 MOST_TAGS = 40_000
 MOST_ATTRIBUTES = 300  # of one tag
 _MOST_EMPTY_ELEMENTS = 10_000  # enough for a QR code of cells
