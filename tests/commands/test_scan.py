@@ -7,6 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from PIL import Image
 from filterd.cli.rows import FIELDS
 from filterd.cli.scan import scan
 from filterd.mailboxes.sources import Sources
+from filterd.measures import summarize
 from tests.mailboxes.test_mbox import BODIES
 from tests.support.mail import SAMPLE, gtube, ham, mbox, message, picture_bytes, spam
 from tests.support.processes import FILTERD, filterd, scan_rows
@@ -214,3 +216,9 @@ def test_copies_keep_mail_that_is_marked_as_deleted(tmp_path):
 def test_a_flood_of_unknown_headers_is_still_mail():
     (row,) = scan_rows("-", stdin=b"X-Filler: nothing\n" * 5000 + spam())
     assert row["verdict"] == "spam"
+
+
+def test_a_small_sample_without_mistakes_proves_little():
+    summary = summarize(np.zeros(5), np.ones(5), 0.5)
+    assert summary["auc"].value == 1 and summary["auc"].low < 0.6
+    assert summary["caught_at_1%"].low < 0.6
