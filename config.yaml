@@ -28,7 +28,8 @@ device: auto
 ocr: true
 
 # Whether pictures and attachments may go unread once mail is surely spam, with at least 10 points.
-# Turn it off if a Sieve script or another program acts on a higher score.
+# Turn it off if a Sieve script or another program acts on a higher score. It has no effect once
+# the site has rules, lessons or known correspondents.
 shortcircuit: true
 
 # Your own domains, each with its subdomains. Mail from outside that claims one and fails to prove

@@ -91,8 +91,8 @@ class Classifier:
         """The `score` from which a message is spam."""
         return probability(self.config.required_points - self.fusion.even_points)
 
-    def assessing(self, is_thorough: bool = True) -> Callable[..., list[Assessment]]:
-        """The job for a worker, which does no more than what has been learned calls for."""
+    def job(self, *, is_thorough: bool = True) -> Callable[..., list[Assessment]]:
+        """`assess`, for a worker. It does no more than what has been learned calls for."""
         has_learned = self.learned.recall.has_any  # which may be of an attachment, and excuse it
         return _job(has_learned, is_thorough or has_learned)
 
@@ -109,11 +109,11 @@ class Classifier:
     def classify(self, messages: Messages, *, user: str | None = None) -> list[Verdict]:
         """With a `user`, their own lessons, lists and rules apply as well as the site's."""
         self.refresh()
-        return self.conclude(self.assessing()(self, messages), user)
+        return self.conclude(self.job()(self, messages), user)
 
     def conclude(self, assessments: Sequence[Assessment], user: str | None = None) -> list[Verdict]:
         recall = self.learned.recall
-        addressee = Addressee(user, recall.user_named(user)) if user else Addressee()
+        addressee = recall.addressee_named(user)
         questions = [Question(it.likeness, [addressee.user]) for it in assessments if it.likeness]
         found = (findings for (findings,) in recall.findings(questions))
         return [
@@ -195,7 +195,7 @@ class Classifier:
     def _shortcircuited(
         self, submission: Submission, message: Message, body: Wording
     ) -> Evidence | None:
-        if not (message.pictures or (message.unopened and message.unopened.are_costly)):
+        if not (message.pictures or (message.unopened and message.unopened.has_readable_parts)):
             return None
         evidence = self._evidence(submission, message, body, [], [])
         if evidence.points < self._enough_points:
@@ -246,7 +246,7 @@ class Classifier:
         in_pictures = [link for picture in pictures for link in picture.qr_links]
 
         def facts_of(shown: Message) -> list[str]:
-            return find_facts(shown, shown.qr_links + in_pictures, identity, self._known)
+            return find_facts(shown, in_pictures, identity, self._known)
 
         if has_adverse(facts := facts_of(message)):
             body = body._replace(log_odds=body.log_odds_if_suspect)

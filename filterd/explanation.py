@@ -14,7 +14,6 @@ from filterd.pipeline import Pipeline
 from filterd.runtime.pool import IN_FULL
 from filterd.scoring.evidence import Evidence, ScoredDocument
 from filterd.submission import Submission
-from filterd.users import Addressee
 from filterd.verdict import Picture, Verdict, probability
 
 _WORDS_SHOWN, _FILES_SHOWN = 12, 5
@@ -75,7 +74,7 @@ async def explain(
         assessment = await assess(submission)
         results = [it[:2] for it in classifier.identifier.trusted_clauses(submission)]
     _, evidence, word_points = examined[submission.authentication]
-    addressee = Addressee(user, pipeline.learning.recall.user_named(user)) if user else Addressee()
+    addressee = pipeline.learning.recall.addressee_named(user)
     (findings,) = await pipeline.learning.findings(assessment, [addressee.user])
     verdict = classifier.ruling(assessment, findings, addressee).verdict
     words = sorted(word_points.items(), key=lambda entry: -abs(entry[1]))

@@ -340,7 +340,7 @@ class Pipeline:
     async def _score(self, submission: Submission, started: float, is_thorough: bool) -> Assessment:
         left = self.config.actions.deadline_seconds * _TIME_TO_HURRY
         usual = self.config.actions.deadline_seconds - left - (time.monotonic() - started)
-        job = self.classifier.assessing(is_thorough)
+        job = self.classifier.job(is_thorough=is_thorough)
         try:
             return await self.pool.run(job, submission, usual)
         except LateError:

@@ -126,15 +126,15 @@ def _standing(known: KnownNames, domain: Domain) -> Standing:
         below = domain.host.removesuffix(domain.name).split(".")[-3:-1]
         for first in range(len(below)):
             bits |= known.listing(".".join([*below[first:], domain.name]))
-    listed = _on_lists(bits)
+    listed = _standing_from(bits)
     is_free_host = domain.is_rented or (
         listed.is_free_host and domain.host.removeprefix("www.") != domain.name
     )
     is_established = listed.is_well_known or known.is_much_visited(domain.name)
-    return _on_lists(bits, is_established=is_established, is_free_host=is_free_host)
+    return _standing_from(bits, is_established=is_established, is_free_host=is_free_host)
 
 
 @cache
-def _on_lists(bits: int, **corrections: bool) -> Standing:
+def _standing_from(bits: int, **corrections: bool) -> Standing:
     listed = Standing(False, *(bool(bits >> place & 1) for place in range(len(DOMAIN_LISTS))))
     return listed._replace(**corrections)

@@ -1,6 +1,5 @@
 """The `filterd` command."""
 
-import atexit
 import ctypes
 import gc
 import importlib
@@ -24,7 +23,7 @@ _COMMANDS = [
     *_DAEMONS,
     *"pipe history quarantine backup restore doctor evaluate train".split(),
 ]
-# Starting and reading mail make many small objects, and hardly any cycles.
+# Imports make no garbage. Daemons and workers, which live long, then collect more often.
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -93,7 +92,6 @@ def main() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, wrong_way), mode))
     _return_large_blocks()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # or the last collection takes a tenth of a short command
     _clean_up_on_signals()
     if _command() in _DAEMONS:  # a reload that is asked for during the start must wait, not kill
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
@@ -115,11 +113,13 @@ def main() -> None:
             filterd(prog_name="filterd")
         finally:
             _flush_output()
-    except (SystemExit, ImportError) as error:
+    except ImportError as error:
+        log.error("%s", error)
         # A delivery agent takes any other status of `pipe` to mean "bounce it".
-        is_misused = isinstance(error, ImportError) or error.code == click.UsageError.exit_code
-        if is_misused and _command() == "pipe":
-            log.error("%s", error if isinstance(error, ImportError) else "nothing was filtered")
+        sys.exit(os.EX_TEMPFAIL if _command() == "pipe" else 1)
+    except SystemExit as error:
+        if error.code == click.UsageError.exit_code and _command() == "pipe":
+            log.error("nothing was filtered")
             sys.exit(os.EX_TEMPFAIL)
         raise
     except (FilterdError, OSError) as error:

@@ -22,6 +22,7 @@ from filterd.runtime import metrics
 from filterd.runtime.admission import Admission, listen
 from filterd.runtime.devices import load_classifier
 from filterd.runtime.outcome import OUTAGE
+from filterd.runtime.worker import OBJECTS_BETWEEN_COLLECTIONS
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ class Daemon:
         """Serve until SIGTERM, SIGINT or `stop`."""
         self._services = [service(self) for service in services]
         _raise_file_limit()
-        gc.set_threshold(20_000)  # each message makes many small objects, and hardly any cycles
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         uvloop.run(self._serve())
 
     def stop(self) -> None:

@@ -1,6 +1,7 @@
 """One message from a delivery agent, which is given back tagged."""
 
 import asyncio
+import gc
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,7 @@ def decide_on(raw: bytes, config: Config, maildir: Path | None, user: str | None
         from filterd.classifier import Classifier
         from filterd.pipeline import Pipeline
 
+        gc.freeze()  # or collecting the modules at exit takes a tenth of the time
         pipeline = Pipeline(Classifier(replace(config, workers=1)))
     except Exception as error:
         log.warning("scoring failed: %s", cause_of(error))

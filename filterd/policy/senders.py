@@ -38,7 +38,7 @@ class Lists:
         self._configured: dict[str, Listing] = {it.sender: it.allowance for it in config.allow}
         self._configured |= {it.sender: "block" for it in config.block}
 
-    def ruling(
+    def reason_for(
         self,
         senders: Senders,
         identity: Identity,

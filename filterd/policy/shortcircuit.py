@@ -9,11 +9,9 @@ import math
 from filterd.config import Config
 from filterd.verdict import Reason
 
-SHORTCIRCUIT = Reason(
-    "SHORTCIRCUIT", 0.0, "it is spam without its pictures and attachments, which were not read"
-)
+SHORTCIRCUIT = Reason("SHORTCIRCUIT", 0.0, "its pictures and attachments did not need to be read")
 
-_MARGIN = 3.0  # a grave fact that is found in them changes how the other facts are weighed
+_MARGIN = 3.0  # so that nothing which a person may look into as a near miss is half read
 _LEAST_POINTS = 10.0  # where Sieve scripts often draw a second line
 
 

@@ -77,7 +77,7 @@ class Policy:
         verdict, impersonation = assessment.verdict, assessment.impersonation
         if "GTUBE" in verdict.tests:
             return []
-        if listed := self._lists.ruling(
+        if listed := self._lists.reason_for(
             assessment.senders, verdict.identity, bool(impersonation), stored, addressee.user
         ):
             tally.add(listed)

@@ -7,12 +7,11 @@ Each lane has workers of its own, so that none waits for another. Only the first
     hurried   mail whose deadline is near because the others are flooded, and is read cheaply
     learning  one worker that reads lessons, of which there can be many at once
 
-A free worker takes everything that is waiting as one batch: a lone message goes at once, and
-under load a few wait a moment for company. A whole batch has less budget than any one of its
-messages, so a result never depends on the company that a message had. When a batch fails, nobody
-knows which message was to blame, so each goes on by itself down its route. The innocent ones finish
-at the next step. The other gets its whole budget, and is then read less and less deeply until that
-works.
+A free worker takes what is waiting as one batch: at once in an idle lane, and in a busy one after a
+moment in which a small batch can grow. A whole batch has less budget than any one of its messages,
+so a result never depends on the company that a message had. When a batch fails, nobody knows which
+message was to blame, so each goes on by itself down its route. The innocent ones finish at the
+next step. The other gets its whole budget, and is then read less and less deeply until that works.
 """
 
 import asyncio
@@ -190,9 +189,6 @@ class _Request:
     def is_batched(self) -> bool:
         return isinstance(self.work, _Work) and self.work.attempt.is_batched
 
-    def may_join(self, first: "_Request") -> bool:
-        return self.is_batched and self.work == first.work
-
 
 class _Lane:
     def __init__(
@@ -275,7 +271,7 @@ class _Lane:
         return self._fork()
 
     async def _gathered_batch(self) -> list[_Request]:
-        """A batch costs as much as a message does, so under load a small one waits to grow."""
+        """Each batch has an overhead of about one message's cost."""
         is_small = 0 < len(self._waiting) < _FEW and self._waiting[0].is_batched
         if is_small and self._running:
             await asyncio.sleep(_GATHERING_SECONDS)
@@ -291,11 +287,13 @@ class _Lane:
             if request.answer.done():  # its caller has given up
                 continue
             length = len(request.submission.raw) if request.submission else 0
-            if batch and (size + length > BATCH_BYTES or not request.may_join(batch[0])):
+            if batch and (size + length > BATCH_BYTES or request.work != batch[0].work):
                 passed.append(request)
             else:
                 batch.append(request)
                 size += length
+                if not request.is_batched:
+                    break
         self._waiting.extendleft(reversed(passed))
         return batch
 

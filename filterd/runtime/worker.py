@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import pickle
 import signal
@@ -13,8 +14,12 @@ from typing import Any, NoReturn
 
 from filterd.errors import FilterdError, WorkerError, cause_of
 
+log = logging.getLogger(__name__)
+
 # Takes what the worker was forked with, and the messages' bytes. It must be picklable.
 Task = Callable[[Any, list[bytes]], Any]
+
+OBJECTS_BETWEEN_COLLECTIONS = 20_000  # mail makes many small objects, and hardly any cycles
 
 _LENGTH = struct.Struct("!Q")
 _JOINED_BYTES = 2 << 20  # larger messages are sent without being copied
@@ -110,7 +115,7 @@ def _work(context: object, channel: socket.socket) -> NoReturn:
 
 def _leave_the_parent(channel: socket.socket) -> None:
     gc.freeze()  # the parent's objects must not be finalized here, nor their pages copied
-    gc.set_threshold(20_000)  # reading makes many small objects, and hardly any cycles
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # a daemon still needs us while it drains
@@ -131,4 +136,6 @@ def _attempt(task: Task, context: object, raws: list[bytes]) -> object:
     except FilterdError as error:
         return error
     except Exception as error:
+        if isinstance(error, ImportError):  # a shallower reading may work, and would hide it
+            log.error("a library does not load: %s", error)
         return WorkerError(cause_of(error))

@@ -9,7 +9,7 @@ import yaml
 
 from filterd.mail.splice import with_verdict_headers
 from filterd.verdict import verdict_headers
-from tests.support.mail import gtube, ham, mbox
+from tests.support.mail import gtube, ham, mbox, message, qr_code
 from tests.support.processes import FILTERD, filterd, wait_until
 
 AWKWARD = mbox(ham()) + b"From here\r\n\0\xff\rno last line end"
@@ -100,10 +100,18 @@ def test_held_mail_is_released_to_the_maildir(config, tmp_path):
         (maildir / name).mkdir(parents=True)
     options = (*config(actions={"reject_points": 100}), "--state-dir", tmp_path / "state")
     filterd("pipe", *options, "--quarantine-for", maildir, stdin=mbox(gtube()), status=99)
+    assert not list(tmp_path.glob("state/*-wal")), "a log that is left grows with each message"
     filterd("quarantine", "release", "--all", *options)
     (released,) = maildir.glob("*/*")
     assert released.read_bytes().endswith(mbox(gtube()).partition(b"\n")[2])
     assert not released.read_bytes().startswith(b"From ")
+
+
+def test_a_library_that_does_not_load_is_named(tmp_path, monkeypatch):
+    (tmp_path / "zxingcpp.py").write_text("raise ImportError('libzxing is missing')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    done = filterd("pipe", stdin=message(attach=[("a.png", qr_code("hello"))]))
+    assert b"libzxing is missing" in done.stderr and b"ATTACHMENT_UNREAD" in done.stdout
 
 
 def test_mail_that_cannot_be_held_comes_back_with_75(config, tmp_path):

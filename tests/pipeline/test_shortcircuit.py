@@ -7,7 +7,7 @@ from benchmarks.documents import pdf
 from filterd.classifier import Classifier
 from filterd.config import Config, load_config
 from tests.frontends.clients import Server, exchange, spamd_request
-from tests.support.mail import HAM_TEXT, SPAM_TEXT, message, picture_bytes
+from tests.support.mail import HAM_TEXT, SPAM_TEXT, message, picture_bytes, qr_code
 from tests.support.processes import filterd, scan_rows
 
 FILES = [("dot.png", picture_bytes(Image.new("RGB", (200, 200), "red"))), ("a.pdf", pdf(HAM_TEXT))]
@@ -17,7 +17,7 @@ COVERED = message(attach=[("offer.pdf", pdf(SPAM_TEXT))])
 
 def verdict_of(classifier, raw):
     classifier.refresh()
-    return classifier.conclude(classifier.assessing(is_thorough=False)(classifier, [raw]))[0]
+    return classifier.conclude(classifier.job(is_thorough=False)(classifier, [raw]))[0]
 
 
 def test_sure_spam_is_left_unopened_and_says_so():
@@ -31,6 +31,20 @@ def test_sure_spam_is_left_unopened_and_says_so():
 
 def test_an_innocent_note_never_stops_the_reading(classifier):
     assert "ATTACHMENT_SPAM" in verdict_of(classifier, COVERED).tests
+
+
+def test_a_code_for_its_own_site_takes_no_points_off(classifier):
+    sites = ["bit.ly"] * 7 + ["www.acmegarden.com"] * 7
+    html = "".join(f'<a href="https://{it}/{n}">Acme Garden</a> ' for n, it in enumerate(sites))
+    code = ("code.png", qr_code("https://www.acmegarden.com/app"))
+    plain, with_code = classifier.classify(
+        [
+            message(html=html, attach=it, From="Acme Garden <news@acmegarden.com>")
+            for it in ([], [code])
+        ]
+    )
+    assert with_code.pictures[0].qr_links and "LINK_ANONYMOUS" in plain.tests
+    assert set(plain.tests) <= set(with_code.tests) and with_code.points >= plain.points
 
 
 def test_it_does_not_depend_on_the_batch(classifier):
@@ -65,7 +79,7 @@ def test_a_correction_is_compared_with_the_whole_message():
 
 def test_those_who_need_every_point_get_them(tmp_path, classifier):
     assert "SHORTCIRCUIT" not in classifier.classify([SURE])[0].tests
-    assert b"were not read" not in filterd("explain", "-", stdin=SURE).stdout
+    assert b"need to be read" not in filterd("explain", "-", stdin=SURE).stdout
     with Server(tmp_path, "spamd") as server:
         reply = exchange(server, spamd_request("SYMBOLS", SURE))
     assert b"TEXT_SPAM" in reply and b"SHORTCIRCUIT" not in reply

@@ -1,9 +1,6 @@
 from pathlib import Path
 
-import numpy as np
 import pytest
-import zxingcpp
-from PIL import Image
 from publicsuffixlist import PublicSuffixList
 
 from filterd.addresses import SenderEntry
@@ -11,7 +8,7 @@ from filterd.checks.domains import domain_of, link_target
 from filterd.checks.facts import FACTS, has_grave
 from filterd.classifier import Classifier
 from filterd.config import Config
-from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, message, picture_bytes
+from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, message, qr_code
 
 EXAMPLES = Path(__file__).parent / "examples"
 PASS = "mx.example.test; dkim=pass header.d={0}; dmarc=pass header.from={0}"
@@ -27,12 +24,6 @@ def with_sequel(page):
     raw = message(attach=[("notes.txt", b"Tuesday"), ("ATT00001.htm", page.encode())])
     before, _, after = raw.rpartition(b"application/octet-stream")
     return before + b"text/html" + after
-
-
-def qr_code(text):
-    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode)
-    modules = np.asarray(zxingcpp.write_barcode_to_image(code))
-    return picture_bytes(Image.fromarray(modules.repeat(6, 0).repeat(6, 1)))
 
 
 def shop(name="Withings", address="news@withings.com", links=1, site="withings.com", **headers):

@@ -5,6 +5,10 @@ from email.message import EmailMessage
 from email.policy import SMTP
 from pathlib import Path
 
+import numpy as np
+import zxingcpp
+from PIL import Image
+
 from filterd.policy import GTUBE
 
 CASES = Path(__file__).parent.parent / "cases"
@@ -60,3 +64,9 @@ def picture_bytes(image, image_format="PNG", **options):
     content = io.BytesIO()
     image.save(content, image_format, **options)
     return content.getvalue()
+
+
+def qr_code(text):
+    code = zxingcpp.create_barcode(text, zxingcpp.BarcodeFormat.QRCode)
+    modules = np.asarray(zxingcpp.write_barcode_to_image(code))
+    return picture_bytes(Image.fromarray(modules.repeat(6, 0).repeat(6, 1)))

@@ -21,6 +21,18 @@ __all__ = ["FACTS", "find_facts", "has_adverse", "has_grave", "may_be_excused"]
 
 
 def find_facts(
+    message: Message, in_pictures: Sequence[str], identity: Identity, known: KnownNames
+) -> list[str]:
+    """Links `in_pictures` can only count against it, or a code for its own site would buy credit."""
+    facts = _facts(message, message.qr_links, identity, known)
+    if not in_pictures:
+        return facts
+    with_them = _facts(message, [*message.qr_links, *in_pictures], identity, known)
+    either = dict.fromkeys(facts + with_them)
+    return [it for it in either if has_adverse([it]) or (it in facts and it in with_them)]
+
+
+def _facts(
     message: Message, qr_links: Sequence[str], identity: Identity, known: KnownNames
 ) -> list[str]:
     author = author_of(message, known)

@@ -24,7 +24,7 @@ def classify_all(
 ) -> Iterator[tuple[StoredMessage, Verdict]]:
     """`advance` is told of the bytes that are done."""
     classifier.refresh()
-    job = classifier.assessing(is_thorough)
+    job = classifier.job(is_thorough=is_thorough)
     for results in _by_unit(job, classifier, sources, keep, advance, runner):
         verdicts = classifier.conclude([assessment for _, assessment in results], user)
         yield from zip((message for message, _ in results), verdicts, strict=True)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from filterd.mail.folding import as_drawn, without_filler
@@ -156,5 +156,5 @@ def has_words(text: str) -> bool:
     """Whether there is wording to judge, which a title, a key or a signature has not."""
     words = (word.strip(_PUNCTUATION) for word in text.split())
     # Some scripts have no spaces, and others have marks that are not letters.
-    count = sum(word.isalpha() if word.isascii() else 1 + len(word) // 8 for word in words)
-    return count >= _WORDS_OF_A_TEXT
+    counts = (word.isalpha() if word.isascii() else 1 + len(word) // 8 for word in words)
+    return any(count >= _WORDS_OF_A_TEXT for count in accumulate(counts))

@@ -64,7 +64,7 @@ class Attachments:
         self._places_left = _DOCUMENTS
 
     @property
-    def are_costly(self) -> bool:
+    def has_readable_parts(self) -> bool:
         return bool(self._parts)
 
     def add(self, part: mime.Part, subject: str, is_in_body: bool) -> None:

@@ -4,8 +4,6 @@ import re
 from html import unescape
 from itertools import islice
 
-from selectolax.lexbor import LexborHTMLParser
-
 from filterd.mail import limits
 from filterd.mail.html.markup import RAW, TAG, inert
 from filterd.mail.html.page import Link, tidy
@@ -31,6 +29,8 @@ def stripped_text(source: bytes) -> str:
     if b"&" not in text:
         return tidy(text.decode(errors="replace"))
     # The parser resolves entities many times faster than html.unescape.
+    from selectolax.lexbor import LexborHTMLParser
+
     return tidy(LexborHTMLParser(inert(text)).text())
 
 

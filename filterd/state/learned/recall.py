@@ -74,10 +74,13 @@ class Recall:
                     self._read_owners(database)
                 self.is_unreadable = False
 
+    def addressee_named(self, name: str | None) -> Addressee:
+        return Addressee(name, self.user_named(name)) if name else Addressee()
+
     def addressees_of(self, submission: Submission) -> list[Addressee]:
         """At least one, who may not be known."""
         if submission.user:
-            return [Addressee(submission.user, self.user_named(submission.user))]
+            return [self.addressee_named(submission.user)]
         recipients = dict.fromkeys(submission.origin.recipients)
         if not submission.maildir:
             return [Addressee(it, self._users.of_address(it)) for it in recipients] or [Addressee()]
