@@ -136,7 +136,7 @@ class Classifier:
     ) -> list[Assessment]:
         """`with_likeness`, they can be compared with what was learned."""
         examined = self.examine(messages, depth, is_thorough)
-        return [self.assessment(*it, with_likeness=with_likeness) for it in examined]
+        return [self.assessment(*it, with_likeness) for it in examined]
 
     def lessons(
         self, messages: Messages, label: Label, *, depth: Depth = Depth.EVERYTHING

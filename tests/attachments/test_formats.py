@@ -11,9 +11,9 @@ import zxingcpp
 from PIL import Image
 
 from benchmarks import documents as make
-from filterd.mail import html
 from filterd.mail.attachments import text as text_reader
 from filterd.mail.attachments.document import Unread
+from filterd.mail.html import layout
 from filterd.mail.limits import Depth
 from filterd.mail.message import read_message
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, message, picture_bytes
@@ -188,7 +188,7 @@ def test_a_costly_pdf_leaves_the_other_attachments_their_reading():
 
 
 def test_an_attached_page_is_laid_out_once(monkeypatch):
-    monkeypatch.setattr(html, "_laid_out", spy := Mock(wraps=html._laid_out))
+    monkeypatch.setattr(layout, "laid_out", spy := Mock(wraps=layout.laid_out))
     head = b"Content-Type: text/html; name=a.html\n\n"
     mail = read_message(head + b"<p>Send the fee")
     assert (mail.body, mail.documents[0].text, spy.call_count) == (FEE, FEE, 1)

@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborHTMLParser
 from filterd import Config
 from filterd.doctor.findings import Level
 from filterd.doctor.reading import check_reading
-from filterd.mail import html
+from filterd.mail.html import layout
 
 
 def only_fault():
@@ -20,7 +20,7 @@ def test_the_installed_libraries_read_everything():
 
 
 def test_an_html_parser_that_lacks_an_option(monkeypatch):
-    monkeypatch.setattr(html, "LexborHTMLParser", lambda source: LexborHTMLParser(source))
+    monkeypatch.setattr(layout, "LexborHTMLParser", lambda source: LexborHTMLParser(source))
     fault = only_fault()
     assert "HTML" in fault.text
     assert "selectolax" in fault.advice

@@ -88,7 +88,8 @@ class Mailbox:
         return [(uid, it[b"BODY[]"], {*it[b"FLAGS"]} - {b"\\Recent"}) for uid, it in found.items()]
 
     def shown(self, folder):
-        return sorted(raw for _, raw, flags in self.contents(folder) if b"\\Deleted" not in flags)
+        found = self.contents(folder)  # one that is moved away meanwhile has None for its bytes
+        return sorted(raw for _, raw, flags in found if raw and b"\\Deleted" not in flags)
 
     def file(self, raw, source, target, how="move"):
         self.add(target)

@@ -121,7 +121,7 @@ class Site:
             await watcher.stop()
             self.problems = watcher.problems.reported
 
-        with patch("filterd.pipeline.announce", outcomes.append):
+        with patch("filterd.runtime.outcome.announce", outcomes.append):
             asyncio.run(run())
         daemon.pipeline.close()
         wait_until(lambda: all(it.name != "history" for it in threading.enumerate()))

@@ -23,7 +23,7 @@ __all__ = ["FACTS", "find_facts", "has_adverse", "has_grave", "may_be_excused"]
 def find_facts(
     message: Message, in_pictures: Sequence[str], identity: Identity, known: KnownNames
 ) -> list[str]:
-    """Links `in_pictures` can only count against it, or a code for its own site would buy credit."""
+    """Links `in_pictures` can only count against it, or a QR code would buy credit."""
     facts = _facts(message, message.qr_links, identity, known)
     if not in_pictures:
         return facts
