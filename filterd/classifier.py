@@ -11,6 +11,7 @@ from operator import attrgetter
 import numpy as np
 
 from filterd.assessment import Assessment
+from filterd.budget import in_turns
 from filterd.checks.domains import domain_of, suffix_rules
 from filterd.checks.facts import find_facts, has_adverse, may_be_excused
 from filterd.checks.identifier import Identifier
@@ -166,7 +167,7 @@ class Classifier:
         submissions = [
             it if isinstance(it, Submission) else Submission(it, relays=relays) for it in given
         ]
-        messages = [read_body(submission.raw, depth) for submission in submissions]
+        messages = [read_body(submission.raw, depth) for submission in in_turns(submissions)]
         for tag in self._prefixes:
             for message in messages:  # it is filterd's own verdict, and a reply repeats it
                 message.subject = message.subject.replace(f"{tag} ", "").removesuffix(tag)
@@ -177,7 +178,8 @@ class Classifier:
             for it in zip(submissions, messages, wordings, strict=True)
         ]
         contents = [
-            [] if early else _opened(it) for it, early in zip(messages, settled, strict=True)
+            [] if early else _opened(it)
+            for it, early in zip(in_turns(messages), settled, strict=True)
         ]
         if depth > Depth.NO_ATTACHMENTS:
             pictures = self._pictures.score(contents)
@@ -187,7 +189,7 @@ class Classifier:
             early
             or self._evidence(submission, message, body, own, self._documents(message, raws, own))
             for early, submission, message, body, raws, own in zip(
-                settled, submissions, messages, wordings, contents, pictures, strict=True
+                settled, submissions, in_turns(messages), wordings, contents, pictures, strict=True
             )
         )
         return list(zip(submissions, evidence, strict=True))

@@ -8,8 +8,8 @@ Each lane has workers of its own, so that none waits for another. Only the first
     learning  one worker that reads lessons, of which there can be many at once
 
 A free worker takes what is waiting as one batch: at once in an idle lane, and in a busy one after a
-moment in which a small batch can grow. A whole batch has less budget than any one of its messages,
-so a result never depends on the company that a message had. When a batch fails, nobody knows which
+moment in which a small batch can grow. In a batch a message has less budget than by itself,
+so a result never depends on the company that it had. When a batch fails, nobody knows which
 message was to blame, so each goes on by itself down its route. The innocent ones finish at the
 next step. The other gets its whole budget, and is then read less and less deeply until that works.
 """
@@ -21,10 +21,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, cast
 
+from filterd.budget import budget
 from filterd.config import Config, Limits
 from filterd.errors import FilterdError, LateError, WorkerError, cause_of
 from filterd.mail.limits import Depth
-from filterd.runtime.budget import budget
 from filterd.runtime.worker import Task, Worker, WorkerDiedError
 from filterd.submission import Submission
 
@@ -51,11 +51,13 @@ class _Attempt(NamedTuple):
     depth: Depth
     share: float  # of the CPU budget
     is_batched: bool = False
+    own_share: float = 0  # which each message of a batch has besides
 
 
 Route = tuple[_Attempt, ...]
 
 _BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3, is_batched=True)
+_SCANNED = _BATCHED._replace(own_share=0.7)  # no other mail waits for it, so it may take long
 _ON_PROBATION = _Attempt("quick", Depth.EVERYTHING, 0.1)
 IN_FULL: Route = (
     _Attempt("slow", Depth.EVERYTHING, 1.0),
@@ -145,7 +147,7 @@ class Pool(Generic[C]):
 
 def run_batch(job: Job[C, T], context: C, limits: Limits, submissions: list[Submission]) -> list[T]:
     """Inside a `call`. If the worker dies of it, the caller has each message `run` by itself."""
-    return cast(list[T], _Work(job, limits, _BATCHED).run(context, submissions))
+    return cast(list[T], _Work(job, limits, _SCANNED).run(context, submissions))
 
 
 def run_once(job: Job[C, T], context: C, config: Config, submission: Submission) -> T:
@@ -164,7 +166,7 @@ class _Work(NamedTuple):
 
     def run(self, context: object, submissions: list[Submission]) -> list[Any]:
         size = sum(len(submission.raw) for submission in submissions)
-        with budget(self.limits, size, self.attempt.share):
+        with budget(self.limits, size, self.attempt.share, self.attempt.own_share):
             return self.job(context, submissions, depth=self.attempt.depth)
 
     def run_apart(self, emptied: list[Submission], context: object, raws: list[bytes]) -> list[Any]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from filterd.budget import uncharged
 from filterd.errors import FilterdError
 from filterd.mail import limits
 from filterd.mail.attachments.document import Document, tidy
@@ -111,7 +112,8 @@ class Ocr:
     @cached_property
     def _engine(self) -> Engine | None:
         try:
-            return Engine()
+            with uncharged():
+                return Engine()
         except OcrUnavailableError:  # `filterd doctor` says why
             return None
 

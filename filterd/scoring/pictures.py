@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from filterd.budget import in_turns
 from filterd.mail import limits
 from filterd.mail.picture_formats import picture_format
 from filterd.scoring.text import Accelerator, Network
@@ -45,7 +46,7 @@ class PictureScorer:
 
     def score(self, pictures_by_message: Sequence[list[bytes]]) -> list[list[Picture]]:
         try:
-            scored = [self._of_message(own) if own else [] for own in pictures_by_message]
+            scored = [self._of_message(own) if own else [] for own in in_turns(pictures_by_message)]
             self._run_network()
         except BaseException:  # a picture that is remembered must have its score
             self._seen.clear()

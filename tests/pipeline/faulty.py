@@ -23,7 +23,15 @@ def allocate():
         hoard.append(bytearray(10 << 20))
 
 
+def toil():
+    until = time.process_time() + 0.2
+    while time.process_time() < until:
+        pass
+    os.write(2, b"read by %d\n" % os.getpid())
+
+
 FAULTS = {
+    b"toil": toil,
     b"spin": lambda: re.match(r"(a+)+b", "a" * 99),  # in native code, where no Python handler runs
     b"allocate": allocate,
     b"crash": lambda: ctypes.string_at(0),

@@ -78,6 +78,13 @@ def test_a_scan_gives_every_other_row_as_it_would_have(tmp_path):
     assert b"box: a message could not be scored: it crashed" in done.stderr
 
 
+def test_in_a_scan_costly_mail_that_is_within_its_budget_is_read_only_once():
+    box = mbox(*[troublesome("toil")] * 8)
+    done = subprocess.run([*FAULTY, "scan", "-"], input=box, capture_output=True, check=True)
+    readers = re.findall(rb"read by \d+", done.stderr)
+    assert (len(readers), len(set(readers))) == (8, 1)
+
+
 @pytest.mark.parametrize("command", [["pipe"], ["explain", "-"], ["learn", "--spam", "-"]], ids=str)
 def test_one_message_commands_have_a_budget_too(command):
     done = subprocess.run(
