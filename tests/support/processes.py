@@ -1,18 +1,21 @@
 """Running filterd as its users do."""
 
 import json
+import random
 import signal
 import socket
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
 import yaml
 
 FILTERD = str(Path(sys.executable).with_name("filterd"))
+# Each is given once, and is below those that the kernel may give to another socket meanwhile.
+_PORTS = iter(range(random.SystemRandom().randrange(12_000, 22_000), 32_768))
 
 
 def filterd(*arguments, stdin=None, status=0):
@@ -28,8 +31,10 @@ def scan_rows(*arguments, stdin=None):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is left")
 
 
 def wait_until(condition, seconds=20):
