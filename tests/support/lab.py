@@ -142,7 +142,7 @@ service lmtp {{
 
     def __enter__(self):
         self._process = subprocess.Popen([*self._command, "-F", "-c", self._config])
-        wait_until(lambda: is_listening(self.lmtp_port))
+        wait_until(lambda: is_listening(self.lmtp_port) and is_listening(self.imap_port))
         return self
 
     def __exit__(self, *_):
