@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -25,7 +24,7 @@ def one_message(bench: Race) -> list[Target]:
             (file := folder / "message.eml").write_bytes(raw)
             ways = {"filterd pipe": partial(_time_pipe, Filterd.by_default(folder), file)}
             if bench.before:
-                earlier = replace(Filterd.by_default(other), program=bench.before)
+                earlier = Filterd(other, program=bench.before)  # it may not know our settings
                 ways["the earlier filterd pipe"] = partial(_time_pipe, earlier, file)
             ways["filterd scan"] = partial(time_scan, bench, file, 1)
             ways["bogofilter"] = partial(time_bogofilter, bench, [file])
