@@ -76,11 +76,15 @@ def test_what_finds_a_row_and_what_does_not(opened):
         history.latest(Query("a " * 25), 9)
 
 
-def test_pages_miss_nothing_across_blocks(opened, monkeypatch):
+@pytest.mark.parametrize("recent, few", [(1000, 10), (40, 10), (40, 1000)])
+def test_pages_miss_nothing_across_blocks(opened, monkeypatch, recent, few):
     monkeypatch.setattr(dialects, "_BLOCK_BITS", 5)
+    monkeypatch.setattr(dialects, "_RECENT_ROWS", recent)
+    monkeypatch.setattr(dialects, "_FEW_MATCHES", few)
     rows = [INVOICE._replace(size=it, subject="odd" if it % 2 else "even") for it in range(500)]
     (history := opened()).add(rows)
     assert [row.size for row in history.all(Query("odd"))] == list(range(499, 0, -2))
+    assert not history.latest(Query("odd even"), 9)
     assert history.row(7) == rows[6] and history.row(501) is None
 
 

@@ -7,6 +7,8 @@ from filterd.state.history.terms import Terms
 
 _COLUMNS = "time DOUBLE PRECISION, position BIGINT, verdict TEXT, outcome TEXT, content TEXT"
 _BLOCK_BITS = 13
+_RECENT_ROWS = 30_000
+_FEW_MATCHES = 2000
 
 
 class Range(NamedTuple):
@@ -58,7 +60,8 @@ class Fts5:
 
 class Gin:
     """It gives its matches in no order, and a common word has a million. So each row also has a
-    term for its block of IDs, and blocks are searched from the latest until there are enough."""
+    term for its block of IDs, and blocks are searched from the latest until there are enough.
+    A rare match would have every block searched, which takes ten times as long as one search."""
 
     tables = (
         f"CREATE TABLE history (id BIGINT PRIMARY KEY, {_COLUMNS}, terms tsvector)",
@@ -81,6 +84,25 @@ class Gin:
         return " & ".join(f"({' | '.join(each)})" for each in terms)
 
     def latest(self, database: Database, terms: Terms, within: Range, most: int) -> list[Any]:
+        recent = within._replace(first=max(within.first, within.last - _RECENT_ROWS))
+        rows = self._by_block(database, terms, recent, most)
+        if len(rows) == most or recent == within:
+            return rows
+        # MATERIALIZED keeps the planner from reading the whole table in the hope of early matches.
+        found = database.run(
+            f"WITH matching AS MATERIALIZED (SELECT id FROM history WHERE {self.matches})"
+            " SELECT id FROM matching LIMIT ?",
+            *(self.written(terms), _FEW_MATCHES),
+        )
+        if len(found) == _FEW_MATCHES:
+            return self._by_block(database, terms, within, most)
+        return database.run(
+            f"SELECT id, content FROM history WHERE id = ANY (?::bigint[]) AND {WITHIN}"
+            " ORDER BY id DESC LIMIT ?",
+            *([number for (number,) in found], *within, most),
+        )
+
+    def _by_block(self, database: Database, terms: Terms, within: Range, most: int) -> list[Any]:
         # OFFSET keeps the planner from reading the rows in their order instead of by the index.
         rows = database.run(
             "SELECT id, content FROM history WHERE id = ANY (ARRAY("
