@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -97,9 +98,11 @@ def test_nothing_acknowledged_is_lost(postgresql, hosts, sink, url, tmp_path):
     rng, faults = random.Random(0), [b"451 no", b"554 no", b"421 no", "stall", "hang up"]
     sink.fault = lambda line: rng.choice(faults) if rng.random() < 0.01 else None
     raws = [(ham, spam)[n % 2](n) + b"-" * rng.randrange(6000) + b"\r\n" for n in range(MESSAGES)]
-    replies = {}
+    replies, restarting = {}, threading.Lock()
 
     def send_somewhere(raw):
+        with restarting:  # or on a busy machine most mail would pass while the database is down
+            pass
         for _ in range(600):
             with suppress(OSError):
                 if reply := send(rng.choice(hosts), raw):
@@ -119,8 +122,12 @@ def test_nothing_acknowledged_is_lost(postgresql, hosts, sink, url, tmp_path):
             if step % 3 == 0:
                 rng.choice(psutil.Process(host.process.pid).children()).kill()
             elif step % 3 == 1:
-                with postgresql.down():
+                postgresql.crash()
+                try:
                     wait_for(len(replies) + 30)
+                finally:
+                    with restarting:
+                        postgresql.start()
             else:
                 host.stop(signal.SIGKILL)
                 host.start()
