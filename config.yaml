@@ -113,7 +113,7 @@ actions:
   reject_points: null
   # When scoring fails or is late: pass sends the message on marked UNSCANNED, defer asks for a retry.
   on_failure: pass
-  # How long a message may wait for its score.
+  # How long a message may wait for its score, unless it is already in a mailbox.
   deadline_seconds: 20
   # Mail from logged-in users and own_networks: pass sends it on untagged, filter treats it as any
   # other. Either way, its spam is logged and counted.

@@ -74,6 +74,16 @@ def uncharged() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_PROF, *left)
 
 
+@contextmanager
+def charged_at(rate: float) -> Iterator[None]:
+    """For a step that is slow on honest mail too. Only that part of its time counts."""
+    signal.setitimer(signal.ITIMER_PROF, signal.getitimer(signal.ITIMER_PROF)[0] / rate)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, signal.getitimer(signal.ITIMER_PROF)[0] * rate)
+
+
 def _data_bytes() -> int | None:
     """What RLIMIT_DATA counts. Only Linux tells, and only Linux holds mapped memory to it."""
     try:

@@ -56,6 +56,7 @@ log = logging.getLogger(__name__)
 _PROBE = Submission(b"Content-Type: text/html\n\n<p>%b</p>" % GTUBE.encode())
 _PROBE_SECONDS = 3
 _TIME_TO_HURRY = 0.25  # of the deadline
+_PATIENCE_SECONDS = 600  # for mail that nobody awaits, which is never hurried
 _HURRIED = Reason("HURRIED", 0.0, "the filter was overloaded, so only its plain text was read")
 _STATUS = FieldParser("x-spam-status")
 
@@ -338,9 +339,12 @@ class Pipeline:
             self._online = None
 
     async def _score(self, submission: Submission, started: float, is_thorough: bool) -> Assessment:
-        left = self.config.actions.deadline_seconds * _TIME_TO_HURRY
-        usual = self.config.actions.deadline_seconds - left - (time.monotonic() - started)
         job = self.classifier.job(is_thorough=is_thorough)
+        deadline = self.config.actions.deadline_seconds
+        if not submission.is_awaited:
+            return await self.pool.run(job, submission, max(deadline, _PATIENCE_SECONDS))
+        left = deadline * _TIME_TO_HURRY
+        usual = deadline - left - (time.monotonic() - started)
         try:
             return await self.pool.run(job, submission, usual)
         except LateError:

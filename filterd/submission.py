@@ -44,6 +44,7 @@ class Submission:
     has_own_received: bool = True  # a milter is not shown the field that its server adds
     relays: tuple[Network, ...] = ()  # the site's other mail servers
     is_in_transit: bool = False  # a mail server is asking, and has not delivered it yet
+    is_awaited: bool = True  # nobody waits for the verdict on mail that lies in a mailbox
     authentication: Authentication | None = None  # from filterd's own checks, once they have run
     identity: Identity | None = None  # as it was found on arrival, for mail that was quarantined
 

@@ -52,13 +52,14 @@ class _Attempt(NamedTuple):
     share: float  # of the CPU budget
     is_batched: bool = False
     own_share: float = 0  # which each message of a batch has besides
+    is_probation: bool = False  # which is needless for a message that failed without company
 
 
 Route = tuple[_Attempt, ...]
 
-_BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3, is_batched=True)
+_BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3, is_batched=True, own_share=0.3)
 _SCANNED = _BATCHED._replace(own_share=0.7)  # no other mail waits for it, so it may take long
-_ON_PROBATION = _Attempt("quick", Depth.EVERYTHING, 0.1)
+_ON_PROBATION = _Attempt("quick", Depth.EVERYTHING, 0.1, is_probation=True)
 IN_FULL: Route = (
     _Attempt("slow", Depth.EVERYTHING, 1.0),
     _Attempt("slow", Depth.NO_PDFS, 0.1),
@@ -71,7 +72,8 @@ WHOLE_OR_NOTHING: Route = USUAL[:3]
 AFTER_A_BATCH: Route = USUAL[1:]
 FOR_LEARNING: Route = tuple(attempt._replace(lane="learning") for attempt in (_BATCHED, *IN_FULL))
 HURRIED: Route = (
-    _Attempt("hurried", Depth.PLAIN_TEXT, 0.3, is_batched=True),
+    _Attempt("hurried", Depth.PLAIN_TEXT, 0.3, is_batched=True, own_share=0.2),
+    _Attempt("hurried", Depth.PLAIN_TEXT, 0.2, is_probation=True),
     _Attempt("hurried", Depth.HEADERS, 0.1),
 )
 
@@ -119,7 +121,7 @@ class Pool(Generic[C]):
         try:
             async with asyncio.timeout(seconds):
                 for attempt in route:
-                    if attempt is _ON_PROBATION and not had_company:
+                    if attempt.is_probation and not had_company:
                         continue
                     work, stall = (
                         _Work(job, self._config.limits, attempt),

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filterd.budget import uncharged
+from filterd.budget import charged_at, uncharged
 from filterd.errors import FilterdError
 from filterd.mail import limits
 from filterd.mail.attachments.document import Document, tidy
@@ -35,6 +35,7 @@ _SIDE, _PIXELS, _MOST_ENLARGED = 1400, 1_400_000, 2.0
 _LINE_LENGTHS, _LEAST_LINE_LENGTH = 450, 5
 _LEAST_CONFIDENCE = 50
 _REMEMBERED = 512
+_CHARGED = 1 / 3  # of its time, as an ordinary picture can take half of a message's budget
 
 
 class OcrUnavailableError(FilterdError):
@@ -146,7 +147,9 @@ class Ocr:
         key = hashlib.sha256(content).digest()
         if key not in self._seen:
             try:
-                self._seen[key] = self._engine.read(decode(content, _SIDE).image)
+                image = decode(content, _SIDE).image
+                with charged_at(_CHARGED):
+                    self._seen[key] = self._engine.read(image)
             except (UnreadablePictureError, RuntimeError):  # the picture network has had its say
                 return ""
             if len(self._seen) > _REMEMBERED:

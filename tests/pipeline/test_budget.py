@@ -1,9 +1,11 @@
 """A message that spins, allocates or crashes costs only itself, in every way in."""
 
+import asyncio
 import io
 import json
 import os
 import re
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -11,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,7 +21,11 @@ import pytest
 from PIL import Image
 
 from benchmarks.documents import pdf, pdf_of
+from filterd.budget import charged_at
+from filterd.config import Config
 from filterd.mail.limits import Depth
+from filterd.runtime.pool import HURRIED, Pool, run_once
+from filterd.submission import Submission
 from tests.frontends.clients import exchange, spamd_request
 from tests.proxy.peers import Client, Sink
 from tests.support.mail import HAM_TEXT, SPAM_TEXT, gtube, ham, mbox, message, picture_bytes, spam
@@ -185,6 +192,54 @@ def test_a_flood_of_costly_mail_lets_no_spam_through_and_convicts_no_ham(tmp_pat
     assert all(b"Spam: True" in reply for reply in replies[6::8])
     assert all(usual in reply for reply in replies[7::8])
     assert any(b"HURRIED" in reply for reply in replies[7::8])
+
+
+def test_a_burst_of_mail_that_is_within_its_budget_costs_no_worker(tmp_path):
+    with spamd(tmp_path) as daemon, ThreadPoolExecutor(8) as users:
+        requests = [spamd_request("SYMBOLS", troublesome("toil"))] * 8
+        assert all(b"TEXT_SPAM" in it for it in users.map(partial(exchange, daemon), requests))
+    assert daemon.log.count("read by") == 8
+    assert "replacing a worker" not in daemon.log
+
+
+def toil_at_a_discount(_, submissions, depth):
+    until = time.process_time() + 0.2
+    with charged_at(float(submissions[0].raw)):
+        while time.process_time() < until:
+            pass
+    return [signal.getitimer(signal.ITIMER_PROF)[0]]
+
+
+def test_a_discounted_step_uses_up_only_its_part_of_the_budget():
+    left = [run_once(toil_at_a_discount, None, Config(), Submission(it)) for it in (b"1", b"0.25")]
+    assert left == pytest.approx([0.8, 0.95], abs=0.05)
+
+
+def depth_reached(_, submissions, depth):
+    if depth > Depth.HEADERS and any(it.raw == b"bad" for it in submissions):
+        raise RuntimeError
+    return [depth] * len(submissions)
+
+
+def test_hurried_mail_is_not_blamed_for_its_company():
+    async def hurry(*raws):
+        with closing(Pool(None, Config())) as pool:
+            runs = (pool.run(depth_reached, Submission(it), route=HURRIED) for it in raws)
+            return await asyncio.gather(*runs)
+
+    depths = asyncio.run(hurry(b"good", b"bad", b"good"))
+    assert depths == [Depth.PLAIN_TEXT, Depth.HEADERS, Depth.PLAIN_TEXT]
+
+
+def test_the_watcher_judges_a_backlog_in_full_however_long_it_takes(tmp_path):
+    inbox = make_folder(tmp_path / "Maildir")
+    for number in range(8):
+        deliver(inbox, troublesome(f"toil in markup {number}"))
+    config = {"workers": 1, "actions": {"deadline_seconds": 1}}
+    with Daemon(tmp_path, "watch", inbox, config=config, command=FAULTY) as daemon:
+        wait_until(lambda: daemon.log.count("verdict=") == 8)
+    assert daemon.log.count("read by") == 8
+    assert "HURRIED" not in daemon.log
 
 
 def test_a_slow_lesson_keeps_the_watcher_from_no_inbox(tmp_path, monkeypatch):

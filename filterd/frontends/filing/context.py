@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -75,7 +75,8 @@ class Context:
 
     def decide(self, submissions: list[Submission]) -> list[Decision]:
         async def deciding() -> list[Decision]:
-            return await asyncio.gather(*map(self.daemon.pipeline.decide, submissions))
+            stored = (replace(it, is_awaited=False) for it in submissions)
+            return await asyncio.gather(*map(self.daemon.pipeline.decide, stored))
 
         return self.wait_for(deciding())
 
