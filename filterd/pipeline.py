@@ -1,12 +1,10 @@
 """The one way from a Submission to a Decision."""
 
-import asyncio
 import json
 import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -24,24 +22,17 @@ from filterd.decision import (
     unscanned,
 )
 from filterd.errors import (
-    DamagedError,
-    DatabaseError,
     FilterdError,
-    FormatError,
     LateError,
-    QuarantineError,
     WorkerError,
-    cause_of,
 )
-from filterd.files import make_private_folder
-from filterd.mail.headers import FieldParser, header_block
 from filterd.policy import GTUBE
 from filterd.runtime.automatic_learning import AutomaticLearning
+from filterd.runtime.holding import Holding
 from filterd.runtime.learning import Learning
 from filterd.runtime.pool import HURRIED, Pool
 from filterd.scoring.fusion import NOT_LAID_OUT
 from filterd.submission import Envelope, Submission
-from filterd.users import is_maildir
 from filterd.verdict import Reason, Verdict
 
 # These are loaded at their first use, as `pipe` starts for each message and seldom needs them.
@@ -49,7 +40,6 @@ if TYPE_CHECKING:
     from filterd.runtime.history import HistoryWriter
     from filterd.runtime.online import Online
     from filterd.runtime.outcome import Outcome
-    from filterd.state.quarantine import Quarantine
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +48,6 @@ _PROBE_SECONDS = 3
 _TIME_TO_HURRY = 0.25  # of the deadline
 _PATIENCE_SECONDS = 600  # for mail that nobody awaits, which is never hurried
 _HURRIED = Reason("HURRIED", 0.0, "the filter was overloaded, so only its plain text was read")
-_STATUS = FieldParser("x-spam-status")
 
 
 class Pipeline:
@@ -74,6 +63,7 @@ class Pipeline:
         self.config = classifier.config
         self.pool = Pool(classifier, self.config, on_worker_death)
         self.learning = Learning(classifier, self.pool)
+        self.holding = Holding(self.config, self.learning)
         self._is_dry_run = is_dry_run
         self._time_scoring: Callable[[float], None] = lambda _: None
         self.classifier = classifier
@@ -81,12 +71,6 @@ class Pipeline:
         self._online: Online | None = None
         self._last_scored = -math.inf
         self._under_way, self._is_closed = 0, False
-
-    @cached_property
-    def quarantine(self) -> "Quarantine":
-        from filterd.state.quarantine import Quarantine
-
-        return Quarantine(self.config)
 
     @cached_property
     def history(self) -> "HistoryWriter | None":
@@ -103,7 +87,7 @@ class Pipeline:
         from filterd.runtime import metrics
 
         self._time_scoring = metrics.SCORING_SECONDS.observe
-        _ = self.quarantine, self.history  # before several threads can ask at once
+        _ = self.holding.quarantine, self.history  # before several threads can ask at once
         if self.config.dns.enabled is not False:
             self.online()
         self.classifier.preload()
@@ -128,20 +112,6 @@ class Pipeline:
             raise FilterdError("the lessons and lists that are in memory cannot be read again now")
         if self.history and old.history:
             old.history.hand_over(self.history)
-
-    def prepare_quarantine(self) -> None:
-        """An empty quarantine shows its commands that they have the right state directory."""
-        try:
-            if not self.quarantine.is_shared:
-                make_private_folder(self.quarantine.folder.path)
-        except OSError as error:
-            log.warning("cannot quarantine: %s", cause_of(error))
-
-    async def share_quarantine(self) -> None:
-        try:
-            await asyncio.to_thread(self.quarantine.share_files)
-        except (FilterdError, OSError) as error:
-            log.warning("quarantined files are not yet in the database: %s", cause_of(error))
 
     async def decide(
         self,
@@ -187,21 +157,13 @@ class Pipeline:
             decisions = [replace(it, own_authserv_id=own, results=results) for it in decisions]
         for number, decision in enumerate(decisions):
             if envelope and decision.action == "quarantine":
-                decisions[number] = stored = await self._hold(submission, envelope, decision)
+                decisions[number] = stored = await self.holding.hold(submission, envelope, decision)
                 if stored.action == "defer":
-                    await self.withdraw(decisions)
+                    await self.holding.withdraw(decisions)
                     return [replace(stored, recipients=(), own_verdicts=())]
         if how == "by quarantining" and sum(it.action == "deliver" for it in decisions) > 1:
             return sharing_a_copy(decisions)  # with those for whom it could not be held
         return decisions
-
-    async def withdraw(self, decisions: list[Decision]) -> None:
-        """Take a message out of the quarantine again, as its sender has to keep it after all."""
-        from filterd.state.quarantine_index import Search
-
-        for name in filter(None, (it.quarantine_id for it in decisions)):
-            with suppress(FilterdError, OSError):  # which leaves a duplicate at worst
-                await asyncio.to_thread(self.quarantine.discard, name, Search())
 
     async def _rulings(
         self, submission: Submission, assessment: Assessment, is_outgoing: bool
@@ -221,27 +183,9 @@ class Pipeline:
             _note_outgoing_spam(submission, spam[0])
         else:
             self._automatic.from_outgoing(submission)
-        if spam and await self._was_released(submission):
+        if spam and await self.holding.was_released(submission):
             return {to: it._replace(verdict=_released(it.verdict)) for to, it in rulings.items()}
         return rulings
-
-    async def _hold(
-        self, submission: Submission, envelope: Envelope, decision: Decision
-    ) -> Decision:
-        assert decision.verdict
-        try:
-            envelope = self.addressed(submission, envelope)
-            if decision.recipients:
-                envelope = envelope.only_for(decision.recipients)
-            add = self.quarantine.add
-            entry = await asyncio.to_thread(add, submission, envelope, decision.verdict)
-        except (FilterdError, OSError) as error:
-            failure = QuarantineError(f"cannot quarantine: {cause_of(error)}")
-            # A database that is down must not stop the mail. A full disk would stop it anyway.
-            is_down = isinstance(error, DatabaseError | DamagedError | FormatError)
-            is_passed = is_down and self.config.actions.on_failure == "pass"
-            return replace(decision, action="deliver" if is_passed else "defer", error=failure)
-        return replace(decision, quarantine_id=entry.id)
 
     def record(self, outcome: "Outcome") -> None:
         """From any thread."""
@@ -256,13 +200,6 @@ class Pipeline:
                 recipients = (submission.user,)
             for row in history_rows(outcome, recipients):
                 self.history.add(row)
-
-    def addressed(self, submission: Submission, envelope: Envelope) -> Envelope:
-        """Mail for a maildir is found under its user too, and its release teaches them."""
-        if not envelope.maildir:
-            return envelope
-        users = self.learning.recall.users_of(submission)
-        return replace(envelope, rcpt_to=tuple(f"<{it}>" for it in users if not is_maildir(it)))
 
     def unscanned(self, submission: Submission, error: FilterdError) -> Decision:
         config = self.config
@@ -283,19 +220,6 @@ class Pipeline:
         return (
             None if verdict.is_spam and verdict.is_complete else "scoring misreads a test message"
         )
-
-    async def _was_released(self, submission: Submission) -> bool:
-        """For a front end that comes after the quarantine. Anyone can write the header."""
-        if submission.reported.recipients:
-            return False
-        marks = _STATUS.in_order(header_block(submission.raw))
-        if not any(b"RELEASED" in value for _, value in marks):
-            return False
-        try:
-            return await asyncio.to_thread(self.quarantine.was_released, submission.raw)
-        except (FilterdError, OSError) as error:
-            log.warning("cannot tell whether a message was released: %s", cause_of(error))
-            return False
 
     def _asks_dns(self, submission: Submission) -> bool:
         """After delivery, a look-up could tell a sender who is reading."""

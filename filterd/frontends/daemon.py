@@ -122,7 +122,7 @@ class Daemon:
     async def _keep_up(self) -> None:
         """With the state, so that the next message need not, and the metrics tell of trouble."""
         if not self._is_dry_run:
-            await self.pipeline.share_quarantine()
+            await self.pipeline.holding.share_files()
         for round_number in itertools.count():
             if self.pipeline.history and not round_number % _REFRESHES_BETWEEN_TRIMS:
                 self.pipeline.history.wake()
@@ -162,7 +162,7 @@ class Daemon:
 def _started(classifier: Classifier, is_dry_run: bool) -> Pipeline:
     pipeline, config = Pipeline(classifier, _note_death, is_dry_run), classifier.config
     if config.all_values_of("quarantine_points"):
-        pipeline.prepare_quarantine()
+        pipeline.holding.prepare()
     pipeline.start()
     return pipeline
 

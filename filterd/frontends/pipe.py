@@ -43,7 +43,7 @@ def decide_on(raw: bytes, config: Config, maildir: Path | None, user: str | None
         log.warning("scoring failed: %s", cause_of(error))
         return unscanned(WorkerError(cause_of(error)), config)
     if envelope:
-        pipeline.prepare_quarantine()
+        pipeline.holding.prepare()
 
     async def decide() -> Decision:
         decision = await pipeline.decide(submission, envelope)

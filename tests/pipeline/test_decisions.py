@@ -35,7 +35,9 @@ def test_the_action_is_one_that_the_front_end_can_take(raw, abilities, action):
     pipeline = Pipeline(Classifier(Config(actions=Actions(None, 5, 500))))
     decision = decided(pipeline, Submission(raw), *abilities)
     assert decision.action == action
-    assert pipeline.quarantine.names() == [decision.quarantine_id] * (action == "quarantine")
+    assert pipeline.holding.quarantine.names() == [decision.quarantine_id] * (
+        action == "quarantine"
+    )
 
 
 def test_required_points_move_the_line_and_not_the_points(tmp_path):

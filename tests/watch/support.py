@@ -129,11 +129,15 @@ class Site:
 
     def release(self, name):
         pipeline = Pipeline(self.classifier)
-        entries = list(pipeline.quarantine.entries([name], pytest.fail))
+        entries = list(pipeline.holding.quarantine.entries([name], pytest.fail))
 
         async def releasing():
             releases = release_all(
-                pipeline.quarantine, pipeline.config, entries, "a test", learning=pipeline.learning
+                pipeline.holding.quarantine,
+                pipeline.config,
+                entries,
+                "a test",
+                learning=pipeline.learning,
             )
             return [result async for _, result in releases]
 

@@ -69,7 +69,7 @@ class Delivery:
             else:
                 self._record("proxy", decision, ending)
         if held and not ending.reply.startswith(b"2"):
-            await self._pipeline.withdraw(decisions)
+            await self._pipeline.holding.withdraw(decisions)
             held = [(replace(it, quarantine_id=None), ending) for it, _ in held]
         for decision, own in held:
             self._record("proxy", decision, own)

@@ -76,13 +76,13 @@ class Disposal:
         root, inbox = self._maildir.location
         envelope = Envelope(maildir=f"{root}/{inbox}".rstrip("/"), file_name=str(entry.name))
         stored = Quarantined.new(
-            submission, pipeline.addressed(submission, envelope), verdict, status.st_mtime
+            submission, pipeline.holding.addressed(submission, envelope), verdict, status.st_mtime
         )
         if arrival.is_unfinished and arrival.known and arrival.known.note:
             stored = replace(stored, id=arrival.known.note.split()[0])
         note = " ".join(map(str, (stored.id, *Ownership.of(status))))
         self._records.expect(entry.folder, arrival.fingerprint, State.REPLACING, note)
-        pipeline.quarantine.write(stored, raw)
+        pipeline.holding.quarantine.write(stored, raw)
         self._remove(arrival)
         self._records.expect(entry.folder, arrival.fingerprint, State.QUARANTINED, note)
         return stored.id

@@ -40,7 +40,7 @@ class Watcher:
         daemon, options = self._daemon, self._options
         self._ledger = Ledger(daemon.config.state_directory, scratch=options.dry_run)
         if daemon.config.watch.action == "quarantine" and not options.dry_run:
-            daemon.pipeline.prepare_quarantine()
+            daemon.pipeline.holding.prepare()
         self._events = None if options.once else self._open_events()
         loop = asyncio.get_running_loop()
         self._context = Context(
