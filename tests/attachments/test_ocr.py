@@ -1,5 +1,6 @@
 """The words in pictures, with and without the ocr extra."""
 
+import signal
 import sys
 import textwrap
 
@@ -10,6 +11,9 @@ from filterd.classifier import Classifier
 from filterd.config import Config
 from filterd.doctor.findings import Level
 from filterd.doctor.ocr import check_ocr
+from filterd.runtime.pool import run_once
+from filterd.scoring.ocr import Engine
+from filterd.submission import Submission
 from tests.attachments.honest import HONEST
 from tests.support.mail import SPAM_TEXT, message, picture_bytes
 
@@ -33,6 +37,17 @@ def test_the_words_of_a_picture_or_scan_are_read(with_ocr, classifier, image_for
     (verdict,), ((_, evidence),) = classifier.classify(raws), classifier.examine(raws)
     assert "widow of a late minister" in evidence.documents[-1].document.text
     assert any(test.startswith("PICTURE_TEXT_") for test in verdict.tests)
+
+
+def text_read(classifier, submissions, depth):
+    ((_, evidence),) = classifier.examine(submissions, depth)
+    return [evidence.documents[-1].document.text]
+
+
+def test_the_engine_has_three_times_what_is_left_of_the_budget(with_ocr, monkeypatch):
+    monkeypatch.setattr(Engine, "read", lambda *_: str(signal.getitimer(signal.ITIMER_PROF)[0]))
+    seconds = run_once(text_read, Classifier(), Config(), Submission(pictured(SPAM_TEXT)))
+    assert 2 < float(seconds) < 3.1
 
 
 @pytest.mark.parametrize("kind", HONEST)
