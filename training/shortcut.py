@@ -43,7 +43,9 @@ def fit_shortcut(network: keras.Model, batches: Iterable[tuple[object, Batch]], 
         rarity[0] = 0  # padding
     lengths = np.sqrt(present @ rarity**2 + SHORTCUT_DAMPING)
     features = (sparse.diags_array(1 / lengths) @ present @ sparse.diags_array(rarity)).tocsr()
-    prior = table[:, 0] / np.maximum(rarity, 1e-6)
+    by_bucket = (table[:, 0] / np.maximum(rarity, 1e-6)).astype(float)
+    used = np.unique(features.indices)  # the others would stay as they are, and slow each step
+    features, prior = features[:, used], by_bucket[used]
 
     def loss(fitted: Scores) -> tuple[float, Scores]:
         log_odds, strayed = features @ fitted.astype(np.float32), fitted - prior
@@ -52,8 +54,8 @@ def fit_shortcut(network: keras.Model, batches: Iterable[tuple[object, Batch]], 
         return value + _PENALTY * strayed @ strayed / 2, features.T @ errors + _PENALTY * strayed
 
     options = {"maxiter": _ITERATIONS}
-    fitted = minimize(loss, prior.astype(float), jac=True, method="L-BFGS-B", options=options).x
-    layer.set_weights([np.column_stack([fitted * rarity, rarity**2])])
+    by_bucket[used] = minimize(loss, prior, jac=True, method="L-BFGS-B", options=options).x
+    layer.set_weights([np.column_stack([by_bucket * rarity, rarity**2])])
 
 
 def passage_finder(network: keras.Model) -> PassageFinder:
