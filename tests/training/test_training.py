@@ -51,15 +51,13 @@ def test_the_reference_picture_network_has_its_published_size():
 
 
 @pytest.mark.parametrize("network", ["conv1d", "pooled"])
-def test_a_table_trains_a_model_that_scans(tmp_path, network):
+def test_a_table_trains_a_model_that_scans(tmp_path, train, network):
     rows = [f"ham,{text}" for text in phrases(FRUIT)] + [f"spam,{text}" for text in phrases(TOOLS)]
     (tmp_path / "table.csv").write_text("\n".join(rows))
     out = tmp_path / "model"
-    done = filterd(
-        "train", "text", tmp_path / "table.csv", "--network", network, "--epochs=2", "--out", out
-    )
-    assert b"validation accuracy 100.00%" in done.stdout
-    assert b"epoch 2" in done.stderr
+    done = train("text", tmp_path / "table.csv", "--network", network, "--epochs=2", "--out", out)
+    assert "validation accuracy 100.00%" in done.stdout
+    assert "epoch 2" in done.stderr
     unseen = mbox(*(message(" ".join(words), "", From=None) for words in (FRUIT, TOOLS)))
     assert [row["verdict"] for row in scan_rows("-", "--model", out, stdin=unseen)] == [
         "ham",
@@ -69,15 +67,15 @@ def test_a_table_trains_a_model_that_scans(tmp_path, network):
     assert_keras_and_onnx_agree(out)
 
 
-def test_going_on_from_the_shipped_weights_is_repeatable(tmp_path):
+def test_going_on_from_the_shipped_weights_is_repeatable(tmp_path, train):
     for label, words in (("ham", FRUIT), ("spam", TOOLS)):
         (tmp_path / label).write_bytes(mbox(*map(message, phrases(words))))
-    command = ["train", "text", "--ham", tmp_path / "ham", "--spam", tmp_path / "spam"]
+    command = ["text", "--ham", tmp_path / "ham", "--spam", tmp_path / "spam"]
     command += ["--start=shipped", "--epochs=1", "--out", tmp_path / "model"]
-    filterd(*command)
+    train(*command)
     first = Bundle(tmp_path / "model").manifest
-    assert b"--overwrite" in filterd(*command, status=1).stderr
-    filterd(*command, "--overwrite")
+    assert b"--overwrite" in filterd("train", *command, status=1).stderr
+    filterd("train", *command, "--overwrite")
     assert Bundle(tmp_path / "model").manifest.fusion == first.fusion
     assert first.text == Bundle().manifest.text
     assert first.sha256["text.onnx"] != Bundle().manifest.sha256["text.onnx"]
@@ -92,13 +90,13 @@ def write_pictures(folder):
             noise.resize((120, 120)).save(folder / label / f"{number}.png")
 
 
-def test_folders_of_pictures_train_a_model(tmp_path):
+def test_folders_of_pictures_train_a_model(tmp_path, train, caplog):
     write_pictures(tmp_path)
     (tmp_path / "ham/notes.txt").write_text("not a picture")
-    done = filterd("train", "image", tmp_path, "--epochs=2", "--out", tmp_path / "model")
-    assert b"cnn: validation accuracy" in done.stdout
-    assert b"AUC 1.0000" in done.stdout
-    assert b"notes.txt: not a picture" in done.stderr
+    done = train("image", tmp_path, "--epochs=2", "--out", tmp_path / "model")
+    assert "cnn: validation accuracy" in done.stdout
+    assert "AUC 1.0000" in done.stdout
+    assert "notes.txt: not a picture" in caplog.text
     assert Bundle(tmp_path / "model").manifest.image.side == 150
     assert_keras_and_onnx_agree(tmp_path / "model")
 
