@@ -44,6 +44,9 @@ def ruled(css):
         styled("color:hsl(0 0% 100%)"),
         styled("color:rgba(0,0,0,0.01)"),
         styled("transform:scale(0)"),
+        styled("all:initial;display:none"),
+        styled("display:none;animation:k 1s"),
+        styled("opacity:0;animation:none"),
         styled("color:#fff;box-shadow:0 0 2px #000;background-clip:padding-box"),
         '<div style="padding:120px"><p style="position:absolute;left:-9999px">word</div>',
         styled("--a:none;display:var(--a)"),
@@ -112,6 +115,14 @@ def test_shown(source):
         styled("margin:0 0 0 -9999px"),
         styled("background:#000"),
         styled("font-size:2px;zoom:8"),
+        styled("display:none;all:initial"),
+        ruled("i{display:none;opacity:0} div i{all:revert}"),
+        ruled("div{font-size:0;visibility:hidden} i{all:initial}"),
+        *(
+            styled(f"{hiding};animation:k 1ms forwards")
+            for hiding in ("opacity:0", "visibility:hidden", "font-size:0", "transform:scale(0)")
+        ),
+        styled("max-height:0;overflow:hidden;-webkit-animation-name:k"),
         styled("background:#000;color:transparent;background-clip:text"),
         styled("color:#fff;box-shadow:inset 0 0 0 999px #036"),
         "<style>div::first-line{font-size:16px}</style>" + styled("font-size:0"),

@@ -26,13 +26,14 @@ _FONT_SIZES = {"smaller": Length(0.83, "em"), "larger": Length(1.2, "em")} | dic
     "xx-small x-small small medium large x-large xx-large xxx-large".split(), Length(16, "px")
 )
 _AUTOMATIC = frozenset("auto none normal min-content max-content fit-content".split())
+ANIMATIONS = frozenset("animation animation-name -webkit-animation -webkit-animation-name".split())
 SIDES = ("top", "right", "bottom", "left")
 # Each can hide text in more ways than are worth telling apart, unless it has one of these values.
-EFFECTS = frozenset(
+EFFECTS = ANIMATIONS | frozenset(
     "clip clip-path -webkit-clip-path mask mask-image -webkit-mask -webkit-mask-image filter "
     "-webkit-filter transform -webkit-transform scale rotate translate offset offset-path zoom "
-    "mix-blend-mode animation animation-name -webkit-animation content-visibility contain "
-    "font-size-adjust -webkit-text-security -webkit-line-clamp all".split()
+    "mix-blend-mode content-visibility contain font-size-adjust -webkit-text-security "
+    "-webkit-line-clamp all".split()
 )
 OWN_TEXT = "::first-line"  # no property: it marks an element whose text a pseudo-element styles
 # Each can show text that its size, colour or place seems to hide.
@@ -177,12 +178,15 @@ _SHORTHANDS = {
     "margin": tuple(f"margin-{side}" for side in SIDES),
     "inset": SIDES,
 }
+_RESET_BY_ALL = _READERS.keys() - _SHORTHANDS.keys() - {"unicode-bidi"}
 
 
 @lru_cache(maxsize=8192)
 def longhands(name: str, value: str) -> Longhands:
     """What a declaration sets, which is nothing if it is not valid."""
     value = value.lower()
+    if value in _GLOBAL and name == "all":  # to what, depends on the client's own style sheet
+        return dict.fromkeys(_RESET_BY_ALL, _GLOBAL[value]) | {"all": UNKNOWN}
     if value in _GLOBAL:
         return dict.fromkeys(_SHORTHANDS.get(name, (name,)), _GLOBAL[value])
     words = values.words(value)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from filterd.mail.html import values
 from filterd.mail.html.media import ALWAYS, DARK_VIEWING, VIEWINGS
 from filterd.mail.html.properties import (
+    ANIMATIONS,
     EFFECTS,
     INHERIT,
     INITIAL,
@@ -46,6 +47,9 @@ _BACKDROPS = frozenset(
     ("background-color", "background-image", "text-shadow", "-webkit-text-stroke")
 )
 _HEIGHTS = frozenset(("height", "min-height", "padding-top", "margin-top"))
+# Keyframes are not read, and they can undo each of these ways to hide.
+_ANIMATED = dict.fromkeys(("opacity", "transform", "filter", "clip-path"), UNKNOWN)
+_ANIMATED |= dict.fromkeys(("visibility", "overflow-x", "overflow-y"), INITIAL)
 _IS_IMPORTANT = itemgetter(2)
 _COLUMNS = ("table-column", "table-column-group")  # they draw nothing, unless made into blocks
 _BOXES = frozenset(("block", "inline-block", "flex", "inline-flex", "grid", "flow-root"))
@@ -223,6 +227,8 @@ def _specified(
             style |= found or longhands(name, "inherit") | {"all": UNKNOWN}
         else:
             style |= longhands(name, value)
+    if any(style[name] not in (INITIAL, INHERIT) for name in ANIMATIONS.intersection(style)):
+        style |= _ANIMATED
     return style, variables
 
 
