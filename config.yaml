@@ -241,7 +241,7 @@ web:
   # Whether `filterd serve` runs the console.
   enabled: false
   # HOST:PORT, or unix:PATH. It speaks plain HTTP, so others reach it through a TLS proxy.
-  listen: 127.0.0.1:10080
+  listen: 127.0.0.1:10029
   # The only clients accepted. Needed when listening beyond loopback.
   client_networks: []
   # Where browsers reach it, such as https://mail.example.org/filterd. Digests need it.

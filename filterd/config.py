@@ -211,7 +211,7 @@ class History:
 
 @dataclass(frozen=True)
 class Web(Listener):
-    listen: Address = Address("127.0.0.1", 10080)
+    listen: Address = Address("127.0.0.1", 10029)
     url: WebAddress | None = None
     link_days: Annotated[float, Between(0.00001, 90)] = 7.0
 

@@ -20,7 +20,7 @@ def _user(text: str) -> str:
 
 @click.command()
 @click.option(
-    "--listen", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: 127.0.0.1:10080]"
+    "--listen", type=ADDRESS, metavar="HOST:PORT|unix:PATH", help="[default: 127.0.0.1:10029]"
 )
 @click.option("--set-password", is_flag=True, help="Ask for the postmaster's new one, and exit.")
 @click.option("--link", type=_user, metavar="ADDRESS", help="Print a user's link, and exit.")

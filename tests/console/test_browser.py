@@ -7,10 +7,11 @@ from email.policy import default
 
 import pytest
 
+from filterd.config import Config
 from tests.console.support import BOB, CAT, PASSWORD, Filter
 from tests.support.lab import Dovecot, Postfix, snippet
 from tests.support.mail import SPAM_TEXT, gtube, ham, message, spam
-from tests.support.processes import filterd, free_port, wait_until
+from tests.support.processes import Daemon, filterd, free_port, wait_until
 from tests.support.state import quarantined, status
 
 MARKUP = "<img src=//127.0.0.1:9/x onerror=alert(1)><script>alert(2)</script>"
@@ -94,6 +95,13 @@ def lab(shared_folder):
 def keys(chromium, lab):
     chromium.call("Network.clearBrowserCookies")
     yield Keyboard(chromium, lab[0])
+    chromium.open("about:blank")
+
+
+def test_the_default_address_is_not_one_that_browsers_refuse(chromium, tmp_path):
+    with Daemon(tmp_path, "web"):
+        chromium.open(Config().web.base_url)
+        assert "For the postmaster" in chromium.texts("h2")
     chromium.open("about:blank")
 
 

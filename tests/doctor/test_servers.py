@@ -101,7 +101,7 @@ def test_a_dead_next_hop_is_said_plainly():
     ("url", "is_warned"),
     [
         ("http://mail.example.org", True),
-        ("http://127.0.0.1:10080", False),
+        ("http://127.0.0.1:10029", False),
         ("https://a.org", False),
     ],
 )
