@@ -18,6 +18,7 @@ from filterd.cli.options import (
     Settings,
     located,
     report_omitted,
+    require_state,
     user_option,
     with_settings,
 )
@@ -70,6 +71,7 @@ def learn(
     if status:
         print_status(Learned(config), user, form)
     elif forget_all:
+        require_state(config)
         learner = Learned(config).learner
         print(f"{learner.forget_all(learner.owner_of(user))} forgotten")
     else:
@@ -115,6 +117,9 @@ def _learn(
     files: defaultdict[Label, list[MailFile | ImapSource]] = defaultdict(list)
     roots = (*maildir, *(path for path in unlabelled if path not in ham))
     for account in on_servers(*roots):
+        if forget:
+            files["ham"].append(account)
+            continue
         files["spam"].append(account.filed_as("junk"))
         files["sent"].append(account.filed_as("sent"))
         files["ham"].append(account.filed_as("ordinary", "SEEN UNDRAFT"))
@@ -127,7 +132,7 @@ def _learn(
         for file, role in _with_roles(found, root, config.watch.junk_folder):
             if filed := _label_by_filing(role, flags_of(file.path)):
                 files[filed].append(file)
-            elif forget and role == "unclear":  # it may have been learned with --spam or --ham
+            elif forget:  # it may have been learned elsewhere, or with --spam or --ham
                 files["ham"].append(file)
     files["ham"] += (*find(*ham), *on_servers(*ham))
     files["spam"] += (*find(*spam), *on_servers(*spam))

@@ -78,7 +78,8 @@ def _user(text: str) -> str:
     if is_maildir(text):
         return os.path.realpath(text)
     local_part, _, domain = (address := text.strip().strip("<>")).rpartition("@")
-    if not (local_part and domain and address.isprintable()):
+    has_name = "<" in address and not address.startswith('"')  # as in: Bob <bob@example.org>
+    if has_name or not (local_part and domain and address.isprintable()):
         raise ValueError(f"{text!r} is not an address such as bob@example.org")
     return address
 

@@ -84,7 +84,14 @@ def test_a_maildir_teaches_by_how_it_is_filed(tmp_path):
 
     assert from_("friend@example.net") < from_("stranger@example.net") - 1
     assert from_("me@mine.example.org") == pytest.approx(from_("x@other.example.org"), abs=0.01)
+    (tmp_path / "mail/.Junk/cur/8:2,").rename(tmp_path / "mail/.Trash/cur/8:2,")
     assert filterd("learn", "--forget", tmp_path / "mail").stdout.startswith(b"4 forgotten")
+
+
+def test_a_name_is_no_user_and_a_mistyped_directory_is_no_state(tmp_path):
+    filterd("learn", "--status", "--user", "Bob <bob@example.org>", status=2)
+    filterd("learn", "--forget-all", "--state-dir", tmp_path / "typo", status=1)
+    assert not (tmp_path / "typo").exists()
 
 
 def test_state_is_private_and_seen_by_a_running_classifier(learner, tmp_path):
