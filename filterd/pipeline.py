@@ -102,7 +102,7 @@ class Pipeline:
         self._close_resolver()
 
     async def succeed(self, old: "Pipeline") -> None:
-        """At a reload. If that would forget what only the old one still knows, this one closes."""
+        """At a reload. This one closes if it would have to go on without the state."""
         await self.learning.refresh()
         places = {(it.database, it.state_directory) for it in (self.config, old.config)}
         loses_lessons = self.learning.recall.is_unreadable and old.learning.recall.has_any
@@ -110,6 +110,9 @@ class Pipeline:
         if len(places) == 1 and (loses_lessons or loses_lists):
             self.close()
             raise FilterdError("the lessons and lists that are in memory cannot be read again now")
+        if len(places) > 1 and self.learning.recall.is_unreadable:
+            self.close()
+            raise FilterdError("the state cannot be read where the new config has it")
         if self.history and old.history:
             old.history.hand_over(self.history)
 

@@ -109,7 +109,9 @@ def test_no_failed_reload_stops_a_daemon(tmp_path):
         for text, _ in MISTAKES:
             proxy.config_file.write_text(text)
             proxy.reload()
-        assert proxy.log.count("not reloaded") == len(MISTAKES)
+        proxy.configure({"database": f"postgresql://127.0.0.1:{free_port()}/typo"})
+        proxy.reload()
+        assert proxy.log.count("not reloaded") == len(MISTAKES) + 1
         Client(proxy.port).send(spam())
         assert sink.received[0].raw.startswith(b"X-Spam-Flag: YES")
 
