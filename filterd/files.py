@@ -3,7 +3,7 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -14,8 +14,16 @@ PARTIAL_PREFIX = ".filterd-"
 
 
 @contextmanager
-def new_file(path: Path, overwrite: bool = False, is_state: bool = False) -> Iterator[IO[bytes]]:
-    """A file readable by its owner alone, which takes its name once it is synced to disk."""
+def new_file(
+    path: Path,
+    overwrite: bool = False,
+    is_state: bool = False,
+    instead: Callable[[], Path | None] = lambda: None,
+) -> Iterator[IO[bytes]]:
+    """A file readable by its owner alone, which takes its name once it is synced to disk.
+
+    `instead` may then give it another name in the same folder.
+    """
     _check_free(path, overwrite)
     partial = path.with_name(PARTIAL_PREFIX + secrets.token_hex(8))
     try:
@@ -31,7 +39,7 @@ def new_file(path: Path, overwrite: bool = False, is_state: bool = False) -> Ite
             os.fsync(descriptor)
             if not is_named:  # with a dir_fd, which is not used, Python has the link followed
                 os.link(f"/proc/self/fd/{descriptor}", partial, src_dir_fd=descriptor)
-        _check_free(path, overwrite)
+        _check_free(path := instead() or path, overwrite)
         partial.replace(path)
         with suppress(PermissionError):  # a folder that may be written in but not read
             sync_folder(path.parent)

@@ -79,7 +79,7 @@ def _release(
     relay: Address | None,
 ) -> Release:
     with quarantine.open(name) as (heading, raw):
-        quarantine.check_size(entry := quarantine.entry_in(name, heading), len(raw))
+        quarantine.check(entry := quarantine.entry_in(name, heading), raw)
         envelope = entry.envelope
         submission = replace(entry.submission(raw), relays=config.trusted_relays)
         served: list[str] = []

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from filterd.cli.options import PATH, Failures, Settings, require_state, with_settings
+from filterd.errors import FilterdError
 from filterd.files import new_file
 from filterd.state.backup import back_up
 
@@ -22,7 +23,15 @@ def backup(settings: Settings, file: Path, overwrite: bool) -> None:
     if str(file) == "-":
         raise click.UsageError("a backup goes to a file, and not to standard output")
     require_state(config)
-    with new_file(file, overwrite) as stream:
+
+    def spare_the_last() -> Path | None:
+        """It may be the only whole copy of what is damaged now."""
+        if not (failures and file.exists()):
+            return None
+        failures(FilterdError(f"{file} is kept, and this backup is in {file}.incomplete"))
+        return Path(f"{file}.incomplete")
+
+    with new_file(file, overwrite, instead=spare_the_last) as stream:
         counts = back_up(config, stream, failures)
     print(f"backed up: {counts['lessons']} learned, {counts['quarantined']} quarantined")
     failures.exit_if_any()

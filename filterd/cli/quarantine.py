@@ -166,7 +166,7 @@ def show(settings: Settings, name: str, as_stored: bool) -> None:
             pass  # not locked while a pager waits
     try:
         row = _row(entry := store.entry_in(name, heading)) | {"points": shown(entry.points)}
-        store.check_size(entry, len(raw))
+        store.check(entry, raw)
     except DamagedError as error:
         log.warning("%s", error)
     if as_stored:
@@ -218,8 +218,14 @@ async def _release_all(selection: Selection, relay: Address | None, learn: bool)
         learning = Pipeline(Classifier(config)).learning if learn else None
     except FilterdError as error:
         log.warning("releases will not be learned: %s", error)
-    if not (entries := list(store.entries(selection.names(), selection.failures))):
+    names = selection.names()
+    for name in (it for it in selection.ids if it not in names):
+        selection.failures(
+            FilterdError(f"{name} is not released, as it does not match the filters")
+        )
+    if not (names or selection.ids):
         log.warning("no message matches, so none is released")
+    entries = list(store.entries(names, selection.failures))
     wanted = selection.search.recipient
     async for name, result in release_all(store, config, entries, _BY, wanted, relay, learning):
         if result.delivered:

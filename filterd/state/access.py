@@ -35,6 +35,7 @@ _WAIT_SECONDS = 5
 _MOST_SESSIONS = 20  # of one user
 _SCRYPT_COST = (1 << 15, 8, 3)  # N, r and p: 32 MiB
 _INSERT = "INSERT INTO console_secrets VALUES (?, ?) ON CONFLICT (name) DO "
+_REPLACE = _INSERT + "UPDATE SET value = excluded.value"
 
 
 class Access:
@@ -69,7 +70,7 @@ class Access:
         with self._link.writing() as database, database.transaction():
             if is_first and self.has_password:
                 raise FilterdError("a password has been set already")
-            database.run(_INSERT + "UPDATE SET value = excluded.value", "password", hashed)
+            database.run(_REPLACE, "password", hashed)
             database.run("DELETE FROM console_sessions WHERE owner = ?", POSTMASTER)
 
     def is_password(self, password: str) -> bool:
@@ -117,10 +118,10 @@ class Access:
             database.run("DELETE FROM console_sessions WHERE hash = ?", _digest(token))
 
     def revoke_all(self) -> None:
-        """Every session and link so far."""
+        """Every session and link so far. The key is replaced, or `restore` would bring it back."""
         with self._link.writing() as database, database.transaction():
             database.run("DELETE FROM console_sessions")
-            database.run("DELETE FROM console_secrets WHERE name = ?", "link key")
+            database.run(_REPLACE, "link key", secrets.token_hex(32))
 
 
 def _signer(key: str) -> URLSafeSerializer:

@@ -63,6 +63,8 @@ def back_up(config: Config, file: IO[bytes], on_error: OnError) -> Counter[str]:
                 with suppress(MissingError), quarantine.open(name) as stored:
                     add(f"quarantine/{name}", b"".join(stored))
                     counts["quarantined"] += 1
+                    with _contained(on_error):
+                        quarantine.check(quarantine.entry_in(name, stored.heading), stored.raw)
         for name, kind in _LEDGERS.items():
             if (config.state_directory / name).exists():
                 with _contained(on_error), closing(kind(config.state_directory, True)) as it:
@@ -82,11 +84,13 @@ def restore(config: Config, path: Path, replaces_lessons: bool, on_error: OnErro
     """Adds to what is there. Counts the "lessons" and the "quarantined" that were missing."""
     _check(path)
     counts: Counter[str] = Counter()
+    has_lessons = False
     with closing(Quarantine(config)) as quarantine:
         present = set(quarantine.names())
         for name, file in _members(path):
             folder, _, held = name.partition("/")
             if name == _LEARNED:
+                has_lessons = True
                 if replaces_lessons:
                     _set_aside_if_damaged(config)
                 with _contained(on_error, "; --replace puts the backup's in its place"):
@@ -106,6 +110,8 @@ def restore(config: Config, path: Path, replaces_lessons: bool, on_error: OnErro
                 counts["quarantined"] += 1
         if counts["quarantined"]:
             quarantine.update_index()
+    if not has_lessons:
+        on_error(DamagedError(f"{path} lacks the lessons, which were damaged when it was made"))
     return counts
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -113,7 +114,7 @@ class Quarantine:
                     if isinstance(found := headings[name], OSError):
                         raise found
                     yield (entry := self.entry_in(name, found[0]))
-                    self.check_size(entry, found[1])
+                    self._check_size(entry, found[1])
                 except (FilterdError, OSError) as error:
                     on_error(FilterdError(cause_of(error)))
 
@@ -128,7 +129,14 @@ class Quarantine:
     def entry_in(self, name: str, heading: bytes) -> Quarantined:
         return Quarantined.from_heading(name, heading, f"{self.storage.place}/{name}")
 
-    def check_size(self, entry: Quarantined, size: int) -> None:
+    def check(self, entry: Quarantined, raw: bytes) -> None:
+        self._check_size(entry, len(raw))
+        if entry.crc32 not in (None, zlib.crc32(raw)):
+            raise DamagedError(
+                f"{self.storage.place}/{entry.id} is damaged: its bytes have changed"
+            )
+
+    def _check_size(self, entry: Quarantined, size: int) -> None:
         if size != entry.size:
             place = f"{self.storage.place}/{entry.id}"
             raise DamagedError(f"{place} is damaged: it has {size} of {entry.size} bytes")

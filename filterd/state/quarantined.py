@@ -4,6 +4,7 @@ import json
 import re
 import secrets
 import time
+import zlib
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Annotated, Final, Literal, Self
@@ -48,12 +49,14 @@ class Quarantined:
     author: str
     subject: str
     arrival: Arrival | None = None  # since format 2
+    crc32: int | None = None  # of the message's bytes, since format 2
 
     @classmethod
     def new(
         cls, submission: Submission, envelope: Envelope, verdict: Verdict, arrived: float
     ) -> Self:
-        name = f"{datetime.now(UTC):{_ID_TIME}}-{secrets.token_hex(5)}"
+        now = datetime.now(UTC)  # its microseconds keep one second's IDs in order
+        name = f"{now:{_ID_TIME}}-{now.microsecond:05x}{secrets.randbits(20):05x}"
         arrived = min(max(arrived, _EVER[0]), _EVER[1])  # a user can give a file any time
         found = (verdict.score, verdict.points, tuple(map(str, verdict.reasons)))
         (client, helo, *_), identity = submission.origin, verdict.identity
@@ -62,7 +65,8 @@ class Quarantined:
             client, helo, identity.proved, signers, identity.failure, identity.is_refuted
         )
         shown = (verdict.sender, verdict.subject)
-        return cls(FORMAT, name, arrived, len(submission.raw), envelope, *found, *shown, arrival)
+        size, crc32 = len(submission.raw), zlib.crc32(submission.raw)
+        return cls(FORMAT, name, arrived, size, envelope, *found, *shown, arrival, crc32)
 
     @classmethod
     def from_heading(cls, name: str, line: bytes, place: str) -> Self:

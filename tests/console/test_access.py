@@ -59,7 +59,9 @@ def test_links_and_sessions_expire_and_cannot_be_forged(tmp_path, database, monk
             assert access.user_of_link(link) and not access.owner_of_session(session)
             patch.setattr(time, "time", lambda: now + 86_402)
             assert not access.user_of_link(link)
+        filterd("backup", tmp_path / "before.tar", *site.options)
         filterd("web", "--revoke", *site.options)
+        filterd("restore", tmp_path / "before.tar", *site.options)
         assert not (access.user_of_link(link) or access.owner_of_session(session))
 
 

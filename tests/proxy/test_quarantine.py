@@ -123,6 +123,25 @@ def test_a_file_that_was_cut_short_can_be_shown_and_deleted(stored, end, removal
     assert not stored.exists()
 
 
+def test_a_file_whose_bytes_have_changed_is_not_released_nor_backed_up_in_silence(stored, tmp_path):
+    stored.write_bytes(stored.read_bytes()[:-30] + bytes(30))
+    for command in (("quarantine", "release", stored.name), ("backup", tmp_path / "b.tar")):
+        done = filterd(*command, "--state-dir", stored.parent.parent, status=1)
+        assert b"its bytes have changed" in done.stderr
+
+
+def test_a_named_message_that_is_not_released_is_a_failure(stored):
+    options = ("--recipient=cat@example.test", "--state-dir", stored.parent.parent)
+    assert b"not match" in filterd("quarantine", "release", stored.name, *options, status=1).stderr
+
+
+def test_mail_is_listed_in_its_order_of_arrival(tmp_path, classifier):
+    envelope, (verdict,) = Envelope("<>", ("<bob@example.test>",)), classifier.classify([spam()])
+    with quarantine_in(tmp_path) as store:
+        added = [store.add(Submission(spam()), envelope, verdict).id for _ in range(10)]
+        assert store.names() == added
+
+
 def test_a_newer_format_or_a_file_whose_owner_is_unknown_is_not_deleted(stored):
     options = ("--state-dir", stored.parent.parent)
     stored.write_bytes(stored.read_bytes().replace(b'"format": 2', b'"format": 3'))

@@ -98,5 +98,9 @@ def test_damaged_lessons_cost_nothing_else_and_can_be_replaced(backed_up, tmp_pa
     done = filterd("restore", backed_up[0], *options, status=1)
     assert b"--replace" in done.stderr and b"1 quarantined" in done.stdout
     assert b"1 quarantined" in filterd("backup", tmp_path / "b.tar", *options, status=1).stdout
-    filterd("restore", "--replace", backed_up[0], *options)
+    whole = shutil.copy(backed_up[0], tmp_path / "nightly.tar")
+    filterd("backup", "--overwrite", whole, *options, status=1)
+    done = filterd("restore", "--replace", f"{whole}.incomplete", *options, status=1)
+    assert b"lacks the lessons" in done.stderr
+    filterd("restore", "--replace", whole, *options)
     assert everything(options) == backed_up[1]
