@@ -84,7 +84,8 @@ class PersonalNames:
         keys = (np.arange(len(starts), dtype=np.int64) << 32).repeat(ends - starts) | words
         at = np.flatnonzero(_HashSet(keys[in_field], 1 << 15).holds(keys))
         # Mary Price may well ask for a price.
-        gaps = np.diff(at, prepend=-2, append=len(words) + 2)
+        apart = at + (keys[at] >> 32)  # so that no pair spans two texts
+        gaps = np.diff(apart, prepend=-2, append=len(words) + len(starts) + 2)
         is_paired = (gaps[:-1] == 1) | (gaps[1:] == 1)
         is_own = np.zeros(len(words), bool)
         is_own[at] = is_paired | ~(self._either.holds(words[at]) | self._words.holds(words[at]))

@@ -2,7 +2,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from filterd.scoring.personal_names import SOMEONE, PersonalNames
@@ -100,6 +100,7 @@ def test_names_are_masked(text, expected):
 
 
 @given(st.lists(st.lists(st.sampled_from("ann zed price bank ¶".split())).map(" ".join)))
+@example(["zed price ¶ bank ¶ price"] * 2)
 def test_a_batch_is_masked_like_its_texts_alone(texts):
     assert masked(*texts) == [masked(text)[0] for text in texts]
 
