@@ -21,6 +21,7 @@ class Assessment(NamedTuple):
     likeness: Likeness | None = None  # if it was asked for
     senders: Senders = Senders()
     traits: Sequence[Trait] = ()  # of those that rules ask about
+    needs_ocr: bool = False  # which was put off, so it has the verdict of an install without
 
     def plus(self, findings: Sequence[Reason]) -> "Assessment":
         return self._replace(verdict=self.verdict.plus(findings)) if findings else self

@@ -29,6 +29,7 @@ from filterd.policy.senders import senders_of
 from filterd.policy.shortcircuit import SHORTCIRCUIT, enough_points
 from filterd.policy.traits import TraitFinder
 from filterd.policy.verdicts import Policy
+from filterd.scoring import ocr
 from filterd.scoring.bundle import Bundle
 from filterd.scoring.documents import by_itself, learned_words, readings, readings_of_each, weigh
 from filterd.scoring.engine import OnnxNetwork
@@ -36,7 +37,6 @@ from filterd.scoring.evidence import Evidence, ScoredDocument
 from filterd.scoring.fusion import Fusion
 from filterd.scoring.known_names import known_names
 from filterd.scoring.named_domains import named_domains
-from filterd.scoring.ocr import Ocr
 from filterd.scoring.picture_points import is_all_but_empty
 from filterd.scoring.pictures import PAST_THE_LIMIT, PictureScorer, unscored
 from filterd.scoring.text import Accelerator, TextScorer, Wording
@@ -64,7 +64,7 @@ class Classifier:
         self._text = TextScorer(text_reader(bundle), OnnxNetwork(bundle, "text"), gpu)
         side, image = bundle.manifest.image.side, OnnxNetwork(bundle, "image")
         self._pictures = PictureScorer(side, image, gpu)
-        self._ocr = Ocr()
+        self._ocr = ocr.Ocr()
         self._known = known_names(bundle)
         self.fusion = Fusion(bundle.manifest, config.threshold)
         self._policy, self._traits = Policy(config), TraitFinder(config)
@@ -92,10 +92,12 @@ class Classifier:
         """The `score` from which a message is spam."""
         return probability(self.config.required_points - self.fusion.even_points)
 
-    def job(self, *, is_thorough: bool = True) -> Callable[..., list[Assessment]]:
+    def job(
+        self, *, is_thorough: bool = True, with_ocr: bool = True
+    ) -> Callable[..., list[Assessment]]:
         """`assess`, for a worker. It does no more than what has been learned calls for."""
         has_learned = self.learned.recall.has_any  # which may be of an attachment, and excuse it
-        return _job(has_learned, is_thorough or has_learned)
+        return _job(has_learned, is_thorough or has_learned, with_ocr)
 
     @property
     def is_stale(self) -> bool:
@@ -134,10 +136,20 @@ class Classifier:
         depth: Depth = Depth.EVERYTHING,
         with_likeness: bool = False,
         is_thorough: bool = True,
+        with_ocr: bool = True,
     ) -> list[Assessment]:
         """`with_likeness`, they can be compared with what was learned."""
-        examined = self.examine(messages, depth, is_thorough)
-        return [self.assessment(*it, with_likeness) for it in examined]
+        assessments = []
+        for submission, evidence in self.examine(messages, depth, is_thorough, with_ocr):
+            assessment = self.assessment(submission, evidence, with_likeness)
+            if evidence.pictures and not with_ocr:
+                assessment = assessment._replace(needs_ocr=self._needs_ocr(evidence))
+            assessments.append(assessment)
+        return assessments
+
+    def _needs_ocr(self, evidence: Evidence) -> bool:
+        suspects = ocr.suspects(evidence.pictures, is_all_but_empty(evidence.message))
+        return bool(self.config.ocr and suspects and ocr.is_installed())
 
     def lessons(
         self, messages: Messages, label: Label, *, depth: Depth = Depth.EVERYTHING
@@ -160,7 +172,11 @@ class Classifier:
         return {word: weight * scale for word, weight in weights.items()}
 
     def examine(
-        self, given: Messages, depth: Depth = Depth.EVERYTHING, is_thorough: bool = True
+        self,
+        given: Messages,
+        depth: Depth = Depth.EVERYTHING,
+        is_thorough: bool = True,
+        with_ocr: bool = True,
     ) -> list[tuple[Submission, Evidence]]:
         """The cheapest evidence first: bodies and facts, and then attachments and pictures."""
         relays = self.config.trusted_relays
@@ -187,7 +203,9 @@ class Classifier:
             pictures = [[unscored(it, "too costly to read") for it in own] for own in contents]
         evidence = (
             early
-            or self._evidence(submission, message, body, own, self._documents(message, raws, own))
+            or self._evidence(
+                submission, message, body, own, self._documents(message, raws, own, with_ocr)
+            )
             for early, submission, message, body, raws, own in zip(
                 settled, submissions, in_turns(messages), wordings, contents, pictures, strict=True
             )
@@ -206,7 +224,7 @@ class Classifier:
         return evidence
 
     def _documents(
-        self, message: Message, contents: list[bytes], pictures: list[Picture]
+        self, message: Message, contents: list[bytes], pictures: list[Picture], with_ocr: bool
     ) -> list[ScoredDocument]:
         """Each attachment's text, and the words in pictures, scored without the cover note."""
         if not (message.documents or pictures):
@@ -218,7 +236,7 @@ class Classifier:
         ):
             message.documents.append(unread_pictures())
         found: list[tuple[Document, Picture | None]] = [(it, None) for it in message.documents]
-        if self.config.ocr:
+        if with_ocr and self.config.ocr:
             found += self._ocr.documents(contents, pictures, is_all_but_empty(message))
         texts = [readings(message, document) for document, _ in found]
         listed = list(chain(*texts))
@@ -304,8 +322,10 @@ class Classifier:
 
 
 @cache  # only requests with the very same job share a batch
-def _job(with_likeness: bool, is_thorough: bool) -> Callable[..., list[Assessment]]:
-    return partial(Classifier.assess, with_likeness=with_likeness, is_thorough=is_thorough)
+def _job(with_likeness: bool, is_thorough: bool, with_ocr: bool) -> Callable[..., list[Assessment]]:
+    return partial(
+        Classifier.assess, with_likeness=with_likeness, is_thorough=is_thorough, with_ocr=with_ocr
+    )
 
 
 def _opened(message: Message) -> list[bytes]:

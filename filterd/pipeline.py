@@ -23,15 +23,14 @@ from filterd.decision import (
 )
 from filterd.errors import (
     FilterdError,
-    LateError,
     WorkerError,
 )
 from filterd.policy import GTUBE
 from filterd.runtime.automatic_learning import AutomaticLearning
 from filterd.runtime.holding import Holding
+from filterd.runtime.hurrying import assess_in_time
 from filterd.runtime.learning import Learning
-from filterd.runtime.pool import HURRIED, Pool
-from filterd.scoring.fusion import NOT_LAID_OUT
+from filterd.runtime.pool import Pool
 from filterd.submission import Envelope, Submission
 from filterd.verdict import Reason, Verdict
 
@@ -45,9 +44,6 @@ log = logging.getLogger(__name__)
 
 _PROBE = Submission(b"Content-Type: text/html\n\n<p>%b</p>" % GTUBE.encode())
 _PROBE_SECONDS = 3
-_TIME_TO_HURRY = 0.25  # of the deadline
-_PATIENCE_SECONDS = 600  # for mail that nobody awaits, which is never hurried
-_HURRIED = Reason("HURRIED", 0.0, "the filter was overloaded, so only its plain text was read")
 
 
 class Pipeline:
@@ -235,7 +231,7 @@ class Pipeline:
         """If it verified the sender: with its Authentication-Results, and what they proved."""
         await self.learning.refresh()
         started, results = time.monotonic(), None
-        score = partial(self._score, started=started, is_thorough=is_thorough)
+        score = partial(assess_in_time, self.classifier, self.pool, started, is_thorough)
         self._under_way += 1
         try:
             if is_outgoing or not self._asks_dns(submission):
@@ -264,22 +260,6 @@ class Pipeline:
         if self._online and self._is_closed and not self._under_way:
             self._online.resolver.close()
             self._online = None
-
-    async def _score(self, submission: Submission, started: float, is_thorough: bool) -> Assessment:
-        job = self.classifier.job(is_thorough=is_thorough)
-        deadline = self.config.actions.deadline_seconds
-        if not submission.is_awaited:
-            return await self.pool.run(job, submission, max(deadline, _PATIENCE_SECONDS))
-        left = deadline * _TIME_TO_HURRY
-        usual = deadline - left - (time.monotonic() - started)
-        try:
-            return await self.pool.run(job, submission, usual)
-        except LateError:
-            assessment = await self.pool.run(job, submission, left, HURRIED)
-            # A flood is not this message's fault, but a text that cannot be read at all is.
-            reasons = [reason for reason in assessment.verdict.reasons if reason != NOT_LAID_OUT]
-            verdict = replace(assessment.verdict, reasons=reasons).plus([_HURRIED])
-            return assessment._replace(verdict=verdict)
 
 
 def _released(verdict: Verdict) -> Verdict:

@@ -20,13 +20,14 @@ from filterd.config import Config
 from filterd.dns.resolver import Resolver
 from filterd.identity import Authentication
 from filterd.mail.limits import Depth
-from filterd.runtime.pool import WHOLE_OR_NOTHING, Pool
+from filterd.runtime.pool import FOR_VERIFYING, WHOLE_OR_NOTHING, Pool
 from filterd.submission import Submission
 
 T = TypeVar("T")
 Score = Callable[[Submission], Awaitable[Assessment]]
 
 _CACHED_SECONDS = 0.01  # answers that come within this were not worth a guess
+_QUEUING = 1 / 3  # of the time for look-ups, after which a signature gets a worker of its own
 _UNVERIFIED = Verification(
     Result("spf", "temperror"),
     (Result("dkim", "temperror"),),
@@ -98,9 +99,15 @@ class Online:
             return assessment
         return assessment.plus(await self.lists.domains(domains, self.resolver.lookups()))
 
-    def _compute(self, submission: Submission, function: Callable[[bytes], T]) -> Awaitable[T]:
+    async def _compute(self, submission: Submission, function: Callable[[bytes], T]) -> T:
+        """An unchecked signature can turn a verdict either way, so it waits behind no flood."""
         work = _Computation(submission.raw, function=function)
-        return self._pool.run(_computed, work, self._seconds, WHOLE_OR_NOTHING)
+        run = partial(self._pool.run, _computed, work, self._seconds)
+        try:
+            result: T = await asyncio.wait_for(run(WHOLE_OR_NOTHING), self._seconds * _QUEUING)
+        except TimeoutError:
+            result = await run(FOR_VERIFYING)
+        return result
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """The worker pool, which every command and daemon reads mail in, each message within its budget.
 
-Each lane has workers of its own, so that none waits for another. Only the first keeps idle ones.
+Each lane has workers of its own, so that none waits for another. The first two keep idle ones.
 
-    quick     all mail starts here, and gets only a fraction of its budget
-    slow      the few messages that needed more
-    hurried   mail whose deadline is near because the others are flooded, and is read cheaply
-    learning  one worker that reads lessons, of which there can be many at once
+    quick      all mail starts here, and gets only a fraction of its budget
+    ocr        mail whose pictures call for OCR, which takes a hundred times as long as the rest
+    slow       the few messages that needed more
+    hurried    mail whose deadline is near because the others are flooded, and is read cheaply
+    verifying  signatures that the quick lane had no time for
+    learning   one worker that reads lessons, of which there can be many at once
 
 A free worker takes what is waiting as one batch: at once in an idle lane, and in a busy one after a
 moment in which a small batch can grow. In a batch a message has less budget than by itself,
@@ -17,6 +19,7 @@ next step. The other gets its whole budget, and is then read less and less deepl
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, cast
@@ -34,6 +37,8 @@ _C_contra = TypeVar("_C_contra", contravariant=True)
 
 BATCH_MESSAGES, BATCH_BYTES = 128, 2 << 20
 
+_LaneName = Literal["quick", "ocr", "slow", "hurried", "verifying", "learning"]
+
 _FEW, _GATHERING_SECONDS = 16, 0.005
 _STALL = 0.6  # of the deadline: a worker that is silent for so long has hung without using the CPU
 
@@ -47,7 +52,7 @@ class Job(Protocol[_C_contra, T]):
 
 
 class _Attempt(NamedTuple):
-    lane: Literal["quick", "slow", "hurried", "learning"]
+    lane: _LaneName
     depth: Depth
     share: float  # of the CPU budget
     is_batched: bool = False
@@ -56,6 +61,11 @@ class _Attempt(NamedTuple):
 
 
 Route = tuple[_Attempt, ...]
+
+
+def _all_in(lane: _LaneName, *attempts: _Attempt) -> Route:
+    return tuple(attempt._replace(lane=lane) for attempt in attempts)
+
 
 _BATCHED = _Attempt("quick", Depth.EVERYTHING, 0.3, is_batched=True, own_share=0.3)
 _SCANNED = _BATCHED._replace(own_share=0.7)  # no other mail waits for it, so it may take long
@@ -70,7 +80,9 @@ IN_FULL: Route = (
 USUAL: Route = (_BATCHED, _ON_PROBATION, *IN_FULL)
 WHOLE_OR_NOTHING: Route = USUAL[:3]
 AFTER_A_BATCH: Route = USUAL[1:]
-FOR_LEARNING: Route = tuple(attempt._replace(lane="learning") for attempt in (_BATCHED, *IN_FULL))
+FOR_OCR = _all_in("ocr", *IN_FULL)
+FOR_VERIFYING = _all_in("verifying", *WHOLE_OR_NOTHING)
+FOR_LEARNING = _all_in("learning", _SCANNED, *IN_FULL)
 HURRIED: Route = (
     _Attempt("hurried", Depth.PLAIN_TEXT, 0.3, is_batched=True, own_share=0.2),
     _Attempt("hurried", Depth.PLAIN_TEXT, 0.2, is_probation=True),
@@ -88,8 +100,10 @@ class Pool(Generic[C]):
         lane, size = partial(_Lane, partial(Worker, context), on_death), config.worker_count
         self._lanes = {
             "quick": lane(size, keeps_workers=True),
+            "ocr": lane(size, keeps_workers=True),
             "slow": lane(max(size // 2, 1)),
             "hurried": lane(1),
+            "verifying": lane(1),
             "learning": lane(1),
         }
 
@@ -112,6 +126,7 @@ class Pool(Generic[C]):
         submission: Submission,
         seconds: float | None = None,
         route: Route = USUAL,
+        is_urgent: bool = False,
     ) -> T:
         """The job's result for one message, from the deepest reading that fits its budget.
 
@@ -129,13 +144,16 @@ class Pool(Generic[C]):
                     )
                     request = _Request(work, submission, stall, loop.create_future())
                     # A message that has waited its turn in a lane does not queue there again.
-                    is_urgent = attempt is not route[0] and attempt is not IN_FULL[0]
-                    self._lanes[attempt.lane].add(request, is_urgent)
+                    has_waited = attempt is not route[0] and attempt is not IN_FULL[0]
+                    self._lanes[attempt.lane].add(request, is_urgent or has_waited)
                     try:
                         return cast(T, await request.answer)
                     except FilterdError as error:
                         failure = str(error)
                         had_company = request.had_company
+                    except asyncio.CancelledError:
+                        self._lanes[attempt.lane].withdraw(request)
+                        raise
         except TimeoutError:
             raise LateError(f"no result within {seconds:g} s") from None
         raise WorkerError(failure)
@@ -181,7 +199,7 @@ def _call(function: Callable[[Any], Any], context: object, raws: list[bytes]) ->
     return [function(context)]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Request:
     work: _Work | Task
     submission: Submission | None
@@ -225,6 +243,11 @@ class _Lane:
         (self._waiting.appendleft if is_urgent else self._waiting.append)(request)
         if len(self._serving) < self._size:
             self._serving.add(asyncio.create_task(self._serve()))
+
+    def withdraw(self, request: _Request) -> None:
+        """Or it would keep its message in memory for as long as urgent ones keep coming."""
+        with suppress(ValueError):  # it is being worked on
+            self._waiting.remove(request)
 
     async def _serve(self) -> None:
         """Keep one worker busy until nothing is waiting."""

@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections import OrderedDict
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,6 +105,23 @@ class Engine:
         return [box for box in boxes if box and box[2] - box[0] > box[3] - box[1]]
 
 
+@cache
+def is_installed() -> bool:
+    """Without loading it."""
+    return find_spec("tesserocr") is not None
+
+
+def suspects(pictures: list[Picture], is_body_empty: bool) -> list[int]:
+    """The numbers of those that are worth reading."""
+    # Rounded, as the last digits of a score vary with the batch.
+    ranked = sorted(
+        (-round(picture.log_odds, 2), number)
+        for number, picture in enumerate(pictures)
+        if picture.log_odds is not None and (is_body_empty or picture.log_odds > _SUSPECT_LOG_ODDS)
+    )
+    return [number for _, number in ranked[:_PICTURES]]
+
+
 class Ocr:
     """The engine starts when a picture first calls for it."""
 
@@ -122,16 +140,8 @@ class Ocr:
         self, contents: list[bytes], pictures: list[Picture], is_body_empty: bool
     ) -> list[tuple[Document, Picture]]:
         """The words in the most suspect pictures, each with its picture."""
-        suspects = [
-            (picture.log_odds, number)
-            for number, picture in enumerate(pictures)
-            if picture.log_odds is not None
-            and (is_body_empty or picture.log_odds > _SUSPECT_LOG_ODDS)
-        ]
-        # Rounded, as the last digits of a score vary with the batch.
-        suspects.sort(key=lambda suspect: -round(suspect[0], 2))
         found = []
-        for _, number in suspects[:_PICTURES]:
+        for number in suspects(pictures, is_body_empty):
             if text := self._text(contents[number]):
                 links = list(map(Link, find_urls(text, limits.LINKS)))
                 found.append(

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -69,6 +70,25 @@ def decided(dns, *submissions, classifier=Classifier, **others):
             pipeline.close()
 
     return asyncio.run(deciding())
+
+
+def doze(_):
+    time.sleep(3)
+
+
+def test_a_signature_is_checked_though_the_workers_are_busy(dns):
+    config = build(Config, settings(dns, dns_options={"timeout_seconds": 1.5}))
+    pipeline, raw = Pipeline(Classifier(config)), signed(alert(), "wellsfargo.com")
+
+    async def deciding():
+        try:
+            busy = pipeline.pool.call(doze)
+            return await asyncio.gather(busy, pipeline.decide(arriving(raw, STRANGER)))
+        finally:
+            pipeline.close()
+
+    _, decision = asyncio.run(deciding())
+    assert "SENDER_VERIFIED" in decision.verdict.tests
 
 
 @pytest.mark.parametrize("delay", [0, 0.05])

@@ -12,6 +12,7 @@ from pathlib import Path
 from filterd import classifier
 from filterd.cli.main import main
 from filterd.mail.limits import Depth
+from filterd.scoring import ocr
 from filterd.state.learned.learner import Learner
 
 read_body, learn = classifier.read_body, Learner.learn
@@ -55,6 +56,15 @@ def learn_slowly(*arguments, **options):
     return learn(*arguments, **options)
 
 
+class SlowEngine:
+    def read(self, _):
+        until = time.process_time() + 0.5
+        while time.process_time() < until:
+            pass
+        return "Dear winner, claim your lottery prize of a million dollars now: send us the fee."
+
+
 if __name__ == "__main__":
+    ocr.Engine, ocr.is_installed = SlowEngine, lambda: True
     classifier.read_body, Learner.learn = read_with_faults, learn_slowly
     main()

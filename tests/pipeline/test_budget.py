@@ -1,6 +1,7 @@
 """A message that spins, allocates or crashes costs only itself, in every way in."""
 
 import asyncio
+import gc
 import io
 import json
 import os
@@ -12,7 +13,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from PIL import Image
 from benchmarks.documents import pdf, pdf_of
 from filterd.budget import charged_at
 from filterd.config import Config
+from filterd.errors import LateError
 from filterd.mail.limits import Depth
 from filterd.runtime.pool import HURRIED, Pool, run_once
 from filterd.submission import Submission
@@ -194,6 +196,25 @@ def test_a_flood_of_costly_mail_lets_no_spam_through_and_convicts_no_ham(tmp_pat
     assert any(b"HURRIED" in reply for reply in replies[7::8])
 
 
+def test_a_flood_of_pictures_costs_only_their_ocr_and_holds_up_no_other_mail(tmp_path):
+    shades = [picture_bytes(Image.new("L", (200, 200), number)) for number in range(24)]
+    raws = [message("", attach=[("a", it) for it in shades[n : n + 2]]) for n in range(0, 24, 2)]
+    with (
+        spamd(tmp_path, actions={"deadline_seconds": 8}) as daemon,
+        ThreadPoolExecutor(99) as users,
+    ):
+        flood = [users.submit(exchange, daemon, spamd_request("REPORT", raw)) for raw in raws]
+        wait_until(lambda: any(it.done() for it in flood))
+        assert b"HURRIED" not in exchange(daemon, spamd_request("REPORT", ham()))
+        assert not all(it.done() for it in flood)
+        replies = [it.result() for it in flood]
+    read = [reply for reply in replies if b"HURRIED" not in reply]
+    assert 0 < len(read) < len(replies)
+    assert all(b"PICTURE_TEXT" in reply for reply in read)
+    assert all(b"pictures were not read" in reply for reply in replies if reply not in read)
+    assert "replacing a worker" not in daemon.log
+
+
 def test_a_burst_of_mail_that_is_within_its_budget_costs_no_worker(tmp_path):
     with spamd(tmp_path) as daemon, ThreadPoolExecutor(8) as users:
         requests = [spamd_request("SYMBOLS", troublesome("toil"))] * 8
@@ -213,6 +234,26 @@ def toil_at_a_discount(_, submissions, depth):
 def test_a_discounted_step_uses_up_only_its_part_of_the_budget():
     left = [run_once(toil_at_a_discount, None, Config(), Submission(it)) for it in (b"1", b"0.25")]
     assert left == pytest.approx([0.8, 0.95], abs=0.05)
+
+
+def doze(_):
+    time.sleep(1)
+
+
+def test_a_message_whose_caller_has_given_up_is_not_kept_in_memory():
+    async def give_up():
+        with closing(Pool(None, Config(workers=1))) as pool:
+            busy = asyncio.create_task(pool.call(doze))
+            await asyncio.sleep(0.01)
+            before = sys.getrefcount(raw := bytes(99))
+            with suppress(LateError):
+                await pool.run(depth_reached, Submission(raw), 0.01)
+            await asyncio.sleep(0)
+            gc.collect()
+            assert (sys.getrefcount(raw), busy.done()) == (before, False)
+            await busy
+
+    asyncio.run(give_up())
 
 
 def depth_reached(_, submissions, depth):

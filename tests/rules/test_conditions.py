@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from filterd.classifier import Classifier
+from filterd.mail.limits import Depth
 from filterd.policy.rules import RuleIndex, Tally
 from filterd.rules.syntax import Rule
 from filterd.schema import build
@@ -113,3 +115,10 @@ def test_the_index_fires_what_trying_each_rule_in_turn_would(given_rules, data):
     for rule in RuleIndex(rules).firing(traits, tally):
         tally.add(Reason(rule.name.name, 1, ""))
     assert [reason.name for reason in tally.reasons] == expected
+
+
+def test_hurried_mail_still_shows_its_attachments_names_and_types():
+    when = r"{attachment_name: '\.exe$', attachment_type: octet-stream}"
+    classifier = Classifier(configured(f"rules: [{{name: EXE, when: {when}, points: 1}}]"))
+    hurried = classifier.assess([message(attach=[("a.exe", b"MZ")])], depth=Depth.PLAIN_TEXT)
+    assert classifier.conclude(hurried)[0].rules == ("EXE",)
