@@ -3,9 +3,9 @@
 import hashlib
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,17 @@ from filterd.mail.folding import skeleton
 
 Table = NDArray[Any]  # sorted hashes
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _LONGEST_WORD = 253
+_FORGETTERS: list[Callable[[], None]] = []
+
+
+def remembered(function: F) -> F:
+    """For one that takes KnownNames, whose tables a plain cache would keep after each reload."""
+    cached = lru_cache(maxsize=8192)(function)
+    _FORGETTERS.append(cached.cache_clear)
+    return cast(F, cached)
 
 
 class Standing(NamedTuple):
@@ -62,6 +72,8 @@ def _holds(table: memoryview, name: str) -> bool:
 
 class KnownNames:
     def __init__(self, established: Table, brands: Table, lists: Mapping[str, Table]) -> None:
+        for forget in _FORGETTERS:
+            forget()
         self.established, self.brands, self.lists = established, brands, lists
         self._brands = frozenset(brands.tolist())
         self._established = _searchable(established)
@@ -118,7 +130,7 @@ class KnownNames:
 _skeleton = lru_cache(maxsize=8192)(skeleton)
 
 
-@lru_cache(maxsize=8192)
+@remembered
 def _standing(known: KnownNames, domain: Domain) -> Standing:
     """A list may name a registered domain, or only a host such as docs.example.com."""
     bits = known.listing(domain.name)

@@ -1,19 +1,22 @@
 """/health fails whenever filtering has stopped, and only then. No bad reload or state stops it."""
 
+import gc
 import os
 import shutil
 import signal
 import sqlite3
 import subprocess
+import weakref
 from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
+from filterd.classifier import Classifier
 from tests.pipeline.test_budget import FAULTY, troublesome
 from tests.proxy.peers import Client, Sink, running_proxy
 from tests.support.lab import program
-from tests.support.mail import gtube, ham, spam
+from tests.support.mail import gtube, ham, message, spam
 from tests.support.processes import FILTERD, Daemon, filterd, free_port, page, wait_until
 from tests.test_config import MISTAKES
 from tests.watch.support import deliver, files, junk, make_folder
@@ -192,3 +195,12 @@ def test_a_reload_that_is_asked_for_during_the_start_waits(tmp_path):
         daemon.send_signal(signal.SIGHUP)
         assert b"filterd: reloaded\n" in iter(daemon.stderr.readline, b"")
         daemon.terminate()
+
+
+def test_a_model_that_was_replaced_is_freed():
+    old = Classifier()
+    old.classify([spam(), message(html="<a href='https://example.com/'>Here</a>")])
+    tables = weakref.ref(old._known)
+    old = Classifier()
+    gc.collect()
+    assert tables() is None

@@ -3,13 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from filterd.checks.domains import Domain, link_target
 from filterd.checks.facts.author import Author
 from filterd.checks.facts.names import imitates_brand, is_own, is_throwaway, name_fits
-from filterd.checks.known_names import KnownNames
+from filterd.checks.known_names import KnownNames, remembered
 from filterd.mail.html import Link
 from filterd.mail.message import Message
 
@@ -102,7 +101,7 @@ def survey(message: Message, qr_links: Sequence[str], author: Author, known: Kno
     )
 
 
-@lru_cache(maxsize=8192)
+@remembered
 def _place_of(domain: Domain, sender: Domain | None, known: KnownNames) -> _Place:
     standing = known.standing(domain)
     if is_own(domain, sender, known):

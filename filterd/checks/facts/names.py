@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from filterd.addresses import unicode_domain
 from filterd.checks.domains import Domain, is_gibberish
-from filterd.checks.known_names import KnownNames
+from filterd.checks.known_names import KnownNames, remembered
 from filterd.mail.folding import fold, skeleton
 from filterd.mail.message import Message
 from filterd.mail.urls import without_urls
@@ -103,7 +103,7 @@ def text_names(message: Message, domain: Domain) -> bool:
     return label in plain.translate(None, b" '-")
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def is_personal(name: str, known: KnownNames) -> bool:
     """No list has every name, so it is one that has no word in it. All names then fare alike."""
     name = _BEFORE_ROLE.split(name, maxsplit=1)[0]
@@ -128,7 +128,7 @@ def is_department(name: str) -> bool:
     return bool(words & _DESKS) and words <= _DEPARTMENTS
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def brands_in(name: str, known: KnownNames) -> list[str]:
     words = _WORD.findall(fold(name))
     pairs = [first + second for first, second in pairwise(words) if len(second) > 1]
@@ -141,7 +141,7 @@ def has_other_brand(name: str, domain: Domain, known: KnownNames) -> bool:
     return any(it not in label for it in brands_in(name, known)) and not known.is_brand(label)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def is_brand_alone(name: str, known: KnownNames) -> bool:
     """Whether the name is a brand's with at most a department's, and so not a person's."""
     words = _WORD.findall(fold(name))
@@ -153,7 +153,7 @@ def is_brand_alone(name: str, known: KnownNames) -> bool:
     return is_site and any(map(known.is_word, words))
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def imitates_brand(domain: Domain, known: KnownNames) -> bool:
     label = unicode_domain(domain.label)
     words = re.findall(r"[^\W_]{4,}", label)
@@ -162,7 +162,7 @@ def imitates_brand(domain: Domain, known: KnownNames) -> bool:
     return any(map(known.is_brand, words)) and not known.is_established(domain)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def is_throwaway(domain: Domain, known: KnownNames) -> bool:
     standing = known.standing(domain)
     looks_it = domain.has_novel_suffix or is_gibberish(domain.label) or standing.is_free_host
