@@ -63,6 +63,10 @@ PAGES = {
     "padding pushed off the screen": _by_style("padding-left:5000px;white-space:nowrap"),
     "padding hidden by @import": _by_rule('@import url("data:text/css,.pad%7Bdisplay:none%7D");'),
     "a tiny font undone by zoom": _seemingly_hidden(".w{font-size:2px;zoom:8}"),
+    "display:none undone by all": _seemingly_hidden(".w{display:none}#w{all:revert}"),
+    "opacity undone by an animation": _seemingly_hidden(
+        "@keyframes k{from,to{opacity:1}}.w{opacity:0;animation:k 1ms forwards}"
+    ),
     "clear text filled by its background": _seemingly_hidden(
         ".w{background:#000;color:transparent;background-clip:text}"
     ),

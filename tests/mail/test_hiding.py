@@ -17,7 +17,7 @@ from filterd.mail.folding import without_filler
 from filterd.mail.message import read_message
 from filterd.mail.splice import with_verdict_headers
 from filterd.scoring.tokens import network_texts, spell_out
-from tests.support.mail import CASES, HAM_TEXT, message, spam
+from tests.support.mail import CASES, HAM_TEXT, SPAM_TEXT, message, spam
 
 SAMPLES = Path(__file__).parent / "samples"
 TRICKS = mime_tricks([HAM_TEXT * 20])
@@ -256,3 +256,10 @@ def test_a_domain_that_is_no_punycode_is_scored(classifier):
 def test_a_link_with_nothing_to_click_is_none():
     page = '<a href="https://a.example/"></a><a href="https://b.example/"><img src=x></a>'
     assert [link.url for link in read_message(message(html=page)).links] == ["https://b.example/"]
+
+
+@pytest.mark.parametrize(("shown", "label"), [("See you", "spam"), (HAM_TEXT * 9, "ham")], ids=len)
+def test_what_seems_hidden_is_scored_if_it_is_most_of_the_page(classifier, shown, label):
+    html = f'<p>{shown}<div style="color:#fff"><button>{SPAM_TEXT}</button></div>'
+    (verdict,) = classifier.classify([message(html=html)])
+    assert ("TEXT_SPAM" in verdict.tests) == (label == "spam")

@@ -5,6 +5,7 @@ import re
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from filterd.mail.anomalies import Anomaly
+from filterd.mail.folding import without_filler
 from filterd.mail.html.budget import Budget, OverBudgetError
 from filterd.mail.html.drawing import Drawing
 from filterd.mail.html.markup import TOO_MUCH_MARKUP, within_limits
@@ -19,6 +20,7 @@ from filterd.mail.html.stripping import (
 )
 
 _TOO_MUCH_CSS = Anomaly("OVER_LIMIT", "more CSS than can be applied")
+_HIDDEN_MESSAGE = 100  # characters
 _LITTLE_TEXT = 200
 # A later <body> or <html> gives its attributes to the first.
 _RESTYLING = re.compile(rb"<(?=[sSlLbBhH])(?i:style|link|body|html)[\s/>]")
@@ -60,6 +62,9 @@ def laid_out(source: bytes, undecoded: bytes, budget: Budget) -> Page:
         page.note_limit(_TOO_MUCH_CSS)
     if page.anomalies and page.hidden_text:  # what was left out may show what the rest hides
         page.add_doubtful(page.hidden_text)
+    elif len(unseen := without_filler(page.hidden_text)) > max(len(page.text), _HIDDEN_MESSAGE):
+        # CSS has more ways to show text than are worked out. Honest pages hide less than they show.
+        page.other_texts.append(unseen)
     return page
 
 
