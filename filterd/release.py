@@ -78,8 +78,8 @@ def _release(
     recipient: str | None,
     relay: Address | None,
 ) -> Release:
-    with quarantine.open(name) as (heading, raw):
-        quarantine.check(entry := quarantine.entry_in(name, heading), raw)
+    with quarantine.open(name) as stored:
+        entry, raw = quarantine.whole_entry(name, stored), stored.raw
         envelope = entry.envelope
         submission = replace(entry.submission(raw), relays=config.trusted_relays)
         served: list[str] = []

@@ -162,11 +162,12 @@ def show(settings: Settings, name: str, as_stored: bool) -> None:
     config, row = settings.load(), {}
     with closing(_store(config)) as store:
         store.share_files()
-        with store.open(name) as (heading, raw):
+        with store.open(name) as stored:
             pass  # not locked while a pager waits
+    heading, raw = stored
     try:
         row = _row(entry := store.entry_in(name, heading)) | {"points": shown(entry.points)}
-        store.check(entry, raw)
+        store.whole_entry(name, stored)
     except DamagedError as error:
         log.warning("%s", error)
     if as_stored:

@@ -16,7 +16,7 @@ from filterd.state import backup
 def restore(settings: Settings, file: Path, replace: bool) -> None:
     """Add what a backup holds to the state, in whichever database the config names.
 
-    Nothing in the quarantine is deleted or changed.
+    Nothing in the quarantine is deleted, and only a damaged message is replaced.
     """
     if file.exists() and not file.is_file():
         raise FilterdError(f"{file} is not a regular file, and a backup is read twice")

@@ -64,7 +64,7 @@ def back_up(config: Config, file: IO[bytes], on_error: OnError) -> Counter[str]:
                     add(f"quarantine/{name}", b"".join(stored))
                     counts["quarantined"] += 1
                     with _contained(on_error):
-                        quarantine.check(quarantine.entry_in(name, stored.heading), stored.raw)
+                        quarantine.whole_entry(name, stored)
         for name, kind in _LEDGERS.items():
             if (config.state_directory / name).exists():
                 with _contained(on_error), closing(kind(config.state_directory, True)) as it:
@@ -105,9 +105,15 @@ def restore(config: Config, path: Path, replaces_lessons: bool, on_error: OnErro
                 make_private_folder(ledger.parent)
                 with new_file(ledger, is_state=True) as copy:
                     shutil.copyfileobj(file, copy)
-            elif folder == "quarantine" and ID.fullmatch(held) and held not in present:
-                quarantine.storage.write(held, Stored(file.readline(), file.read()))
-                counts["quarantined"] += 1
+            elif folder == "quarantine" and ID.fullmatch(held):
+                stored = Stored(file.readline(), file.read())
+                with _contained(on_error, " in the backup"):
+                    if held not in present:
+                        quarantine.storage.write(held, stored)
+                        counts["quarantined"] += 1
+                        quarantine.whole_entry(held, stored)
+                    else:
+                        counts["quarantined"] += quarantine.repair(held, stored)
         if counts["quarantined"]:
             quarantine.update_index()
     if not has_lessons:

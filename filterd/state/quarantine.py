@@ -129,12 +129,25 @@ class Quarantine:
     def entry_in(self, name: str, heading: bytes) -> Quarantined:
         return Quarantined.from_heading(name, heading, f"{self.storage.place}/{name}")
 
-    def check(self, entry: Quarantined, raw: bytes) -> None:
-        self._check_size(entry, len(raw))
-        if entry.crc32 not in (None, zlib.crc32(raw)):
+    def repair(self, name: str, copy: Stored) -> bool:
+        """Whether the message was damaged, and is now the copy."""
+        with suppress(MissingError), self.open(name) as stored:
+            try:
+                self.whole_entry(name, stored)
+            except DamagedError:
+                self._unindex(name)
+                self.write(self.whole_entry(name, copy), copy.raw)
+                return True
+        return False
+
+    def whole_entry(self, name: str, stored: Stored) -> Quarantined:
+        """Raises DamagedError unless the message is whole too."""
+        self._check_size(entry := self.entry_in(name, stored.heading), len(stored.raw))
+        if entry.crc32 not in (None, zlib.crc32(stored.raw)):
             raise DamagedError(
                 f"{self.storage.place}/{entry.id} is damaged: its bytes have changed"
             )
+        return entry
 
     def _check_size(self, entry: Quarantined, size: int) -> None:
         if size != entry.size:

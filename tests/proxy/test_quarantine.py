@@ -123,11 +123,16 @@ def test_a_file_that_was_cut_short_can_be_shown_and_deleted(stored, end, removal
     assert not stored.exists()
 
 
-def test_a_file_whose_bytes_have_changed_is_not_released_nor_backed_up_in_silence(stored, tmp_path):
-    stored.write_bytes(stored.read_bytes()[:-30] + bytes(30))
+def test_a_file_whose_bytes_have_changed_is_not_released_until_it_is_restored(stored, tmp_path):
+    options, whole = ("--state-dir", stored.parent.parent), stored.read_bytes()
+    filterd("backup", tmp_path / "whole.tar", *options)
+    stored.write_bytes(whole[:-30] + bytes(30))
     for command in (("quarantine", "release", stored.name), ("backup", tmp_path / "b.tar")):
-        done = filterd(*command, "--state-dir", stored.parent.parent, status=1)
+        done = filterd(*command, *options, status=1)
         assert b"its bytes have changed" in done.stderr
+    filterd("restore", tmp_path / "b.tar", "--state-dir", tmp_path / "other", status=1)
+    filterd("restore", tmp_path / "whole.tar", *options)
+    assert stored.read_bytes() == whole
 
 
 def test_a_named_message_that_is_not_released_is_a_failure(stored):
