@@ -142,7 +142,7 @@ class Classifier:
         assessments = []
         for submission, evidence in self.examine(messages, depth, is_thorough, with_ocr):
             assessment = self.assessment(submission, evidence, with_likeness)
-            if evidence.pictures and not with_ocr:
+            if evidence.pictures and not with_ocr and depth is Depth.EVERYTHING:
                 assessment = assessment._replace(needs_ocr=self._needs_ocr(evidence))
             assessments.append(assessment)
         return assessments
@@ -236,7 +236,7 @@ class Classifier:
         ):
             message.documents.append(unread_pictures())
         found: list[tuple[Document, Picture | None]] = [(it, None) for it in message.documents]
-        if with_ocr and self.config.ocr:
+        if with_ocr and self.config.ocr and message.depth is Depth.EVERYTHING:
             found += self._ocr.documents(contents, pictures, is_all_but_empty(message))
         texts = [readings(message, document) for document, _ in found]
         listed = list(chain(*texts))

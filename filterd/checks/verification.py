@@ -20,6 +20,8 @@ from filterd.submission import Submission
 
 log = logging.getLogger(__name__)
 
+UNCHECKED = "no worker could check it"
+
 T = TypeVar("T")
 _Signed = tuple[tuple[Result, ...], ArcResult]
 
@@ -83,9 +85,8 @@ async def _check_signatures(
         # A forger can make a message costly, which must not soften DMARC's failure into a
         # temporary one. Only a wait for a worker is not the message's doing.
         word: Word = "temperror" if isinstance(error, LateError) else "permerror"
-        reason = "no worker could check it"
-        unchecked = tuple(dkim.result_of(it, word, reason) for it in signatures)
-        return unchecked, arc.without_pass(chain, word, reason)
+        unchecked = tuple(dkim.result_of(it, word, UNCHECKED) for it in signatures)
+        return unchecked, arc.without_pass(chain, word, UNCHECKED)
 
 
 def _results(signatures: Sequence[Signature], chain: arc.Chain, keys: Keys, raw: bytes) -> _Signed:

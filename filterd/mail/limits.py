@@ -9,7 +9,7 @@ class Depth(IntEnum):
     HEADERS = 0
     PLAIN_TEXT = 1  # HTML has its tags dropped, and is not laid out
     NO_ATTACHMENTS = 2  # nor pictures
-    NO_PDFS = 3  # the one kind of document whose cost cannot be counted beforehand
+    NO_PDFS = 3  # nor OCR: the two whose cost cannot be counted beforehand
     EVERYTHING = 4
 
 

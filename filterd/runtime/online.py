@@ -15,11 +15,12 @@ from filterd.assessment import Assessment
 from filterd.checks.dns_lists import DnsLists
 from filterd.checks.network import as_claimed, authentication_of, findings_in
 from filterd.checks.results import DmarcResult, Result, Verification
-from filterd.checks.verification import verify
+from filterd.checks.verification import UNCHECKED, verify
 from filterd.config import Config
 from filterd.dns.resolver import Resolver
 from filterd.identity import Authentication
 from filterd.mail.limits import Depth
+from filterd.runtime.hurrying import hurried
 from filterd.runtime.pool import FOR_VERIFYING, WHOLE_OR_NOTHING, Pool
 from filterd.submission import Submission
 
@@ -28,6 +29,7 @@ Score = Callable[[Submission], Awaitable[Assessment]]
 
 _CACHED_SECONDS = 0.01  # answers that come within this were not worth a guess
 _QUEUING = 1 / 3  # of the time for look-ups, after which a signature gets a worker of its own
+_VERIFYING = 0.4  # of the deadline, for which it then waits
 _UNVERIFIED = Verification(
     Result("spf", "temperror"),
     (Result("dkim", "temperror"),),
@@ -51,6 +53,7 @@ class Online:
         self.resolver = Resolver(config.dns.nameservers, self._seconds, on_query)
         self.lists = DnsLists(config.dns_lists, self.resolver.lookups)
         self._has_lists = bool(config.dns_lists)
+        self._verifying_seconds = config.actions.deadline_seconds * _VERIFYING
 
     async def judge(self, submission: Submission, score: Score) -> Judgement:
         """Raises only what `score` raises."""
@@ -90,6 +93,8 @@ class Online:
                     task.exception()  # a wrong guess's failure is of no interest
         if assessment.impersonation:
             findings = [it for it in findings if it.points > 0]  # no good name excuses that
+        if any((it.result, it.reason) == ("temperror", UNCHECKED) for it in verification.dkim):
+            assessment = hurried(assessment, "its signature was not checked")
         return Judgement(assessment.plus(findings), verification, known)
 
     async def _scored(self, submission: Submission, score: Score) -> Assessment:
@@ -102,7 +107,7 @@ class Online:
     async def _compute(self, submission: Submission, function: Callable[[bytes], T]) -> T:
         """An unchecked signature can turn a verdict either way, so it waits behind no flood."""
         work = _Computation(submission.raw, function=function)
-        run = partial(self._pool.run, _computed, work, self._seconds)
+        run = partial(self._pool.run, _computed, work, self._verifying_seconds)
         try:
             result: T = await asyncio.wait_for(run(WHOLE_OR_NOTHING), self._seconds * _QUEUING)
         except TimeoutError:

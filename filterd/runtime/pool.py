@@ -6,7 +6,7 @@ Each lane has workers of its own, so that none waits for another. The first two 
     ocr        mail whose pictures call for OCR, which takes a hundred times as long as the rest
     slow       the few messages that needed more
     hurried    mail whose deadline is near because the others are flooded, and is read cheaply
-    verifying  signatures that the quick lane had no time for
+    verifying  signatures that the quick lane had no time for, of the smallest messages first
     learning   one worker that reads lessons, of which there can be many at once
 
 A free worker takes what is waiting as one batch: at once in an idle lane, and in a busy one after a
@@ -17,11 +17,13 @@ next step. The other gets its whole budget, and is then read less and less deepl
 """
 
 import asyncio
+from bisect import insort
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar, cast
 
 from filterd.budget import budget
@@ -80,7 +82,7 @@ IN_FULL: Route = (
 USUAL: Route = (_BATCHED, _ON_PROBATION, *IN_FULL)
 WHOLE_OR_NOTHING: Route = USUAL[:3]
 AFTER_A_BATCH: Route = USUAL[1:]
-FOR_OCR = _all_in("ocr", *IN_FULL)
+FOR_OCR = _all_in("ocr", IN_FULL[0])
 FOR_VERIFYING = _all_in("verifying", *WHOLE_OR_NOTHING)
 FOR_LEARNING = _all_in("learning", _SCANNED, *IN_FULL)
 HURRIED: Route = (
@@ -103,7 +105,7 @@ class Pool(Generic[C]):
             "ocr": lane(size, keeps_workers=True),
             "slow": lane(max(size // 2, 1)),
             "hurried": lane(1),
-            "verifying": lane(1),
+            "verifying": lane(size, is_smallest_first=True),
             "learning": lane(1),
         }
 
@@ -208,6 +210,10 @@ class _Request:
     had_company: bool = False
 
     @property
+    def size(self) -> int:
+        return len(self.submission.raw) if self.submission else 0
+
+    @property
     def is_batched(self) -> bool:
         return isinstance(self.work, _Work) and self.work.attempt.is_batched
 
@@ -219,9 +225,11 @@ class _Lane:
         on_death: Callable[[str], None],
         size: int,
         keeps_workers: bool = False,
+        is_smallest_first: bool = False,
     ) -> None:
         self._fork, self._on_death = fork, on_death
         self._size, self._keeps_workers = size, keeps_workers
+        self._is_smallest_first = is_smallest_first
         self._waiting: deque[_Request] = deque()
         self._idle: deque[Worker] = deque()
         self._serving: set[asyncio.Task[Any] | None] = set()
@@ -240,7 +248,10 @@ class _Lane:
             self._idle.pop().kill()
 
     def add(self, request: _Request, is_urgent: bool = False) -> None:
-        (self._waiting.appendleft if is_urgent else self._waiting.append)(request)
+        if self._is_smallest_first:
+            insort(self._waiting, request, key=attrgetter("size"))
+        else:
+            (self._waiting.appendleft if is_urgent else self._waiting.append)(request)
         if len(self._serving) < self._size:
             self._serving.add(asyncio.create_task(self._serve()))
 
@@ -313,12 +324,11 @@ class _Lane:
             request = self._waiting.popleft()
             if request.answer.done():  # its caller has given up
                 continue
-            length = len(request.submission.raw) if request.submission else 0
-            if batch and (size + length > BATCH_BYTES or request.work != batch[0].work):
+            if batch and (size + request.size > BATCH_BYTES or request.work != batch[0].work):
                 passed.append(request)
             else:
                 batch.append(request)
-                size += length
+                size += request.size
                 if not request.is_batched:
                     break
         self._waiting.extendleft(reversed(passed))

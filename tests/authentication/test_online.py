@@ -11,7 +11,9 @@ import pytest
 from filterd.addresses import Network
 from filterd.classifier import Classifier
 from filterd.config import Config
+from filterd.errors import LateError
 from filterd.pipeline import Pipeline
+from filterd.runtime.online import Online
 from filterd.schema import build
 from filterd.submission import Envelope, Origin, Submission
 from tests.authentication.support import txt
@@ -89,6 +91,15 @@ def test_a_signature_is_checked_though_the_workers_are_busy(dns):
 
     _, decision = asyncio.run(deciding())
     assert "SENDER_VERIFIED" in decision.verdict.tests
+
+
+def test_a_signature_that_there_was_no_time_for_is_marked(dns, monkeypatch):
+    async def late(*_):
+        raise LateError
+
+    monkeypatch.setattr(Online, "_compute", late)
+    (decision,) = decided(dns, arriving(signed(alert(), "wellsfargo.com"), STRANGER))
+    assert "HURRIED" in decision.verdict.tests
 
 
 @pytest.mark.parametrize("delay", [0, 0.05])

@@ -57,7 +57,11 @@ def learn_slowly(*arguments, **options):
 
 
 class SlowEngine:
-    def read(self, _):
+    """For OCR. It crashes on a picture that is 201 pixels wide."""
+
+    def read(self, image):
+        if image.width == 201:
+            FAULTS[b"crash"]()
         until = time.process_time() + 0.5
         while time.process_time() < until:
             pass

@@ -26,7 +26,7 @@ from filterd.budget import charged_at
 from filterd.config import Config
 from filterd.errors import LateError
 from filterd.mail.limits import Depth
-from filterd.runtime.pool import HURRIED, Pool, run_once
+from filterd.runtime.pool import FOR_VERIFYING, HURRIED, Pool, run_once
 from filterd.submission import Submission
 from tests.frontends.clients import exchange, spamd_request
 from tests.proxy.peers import Client, Sink
@@ -213,6 +213,28 @@ def test_a_flood_of_pictures_costs_only_their_ocr_and_holds_up_no_other_mail(tmp
     assert all(b"PICTURE_TEXT" in reply for reply in read)
     assert all(b"pictures were not read" in reply for reply in replies if reply not in read)
     assert "replacing a worker" not in daemon.log
+
+
+@pytest.mark.parametrize("command", [["pipe"], ["scan", "-", "--format=jsonl"]], ids=str)
+def test_a_failure_of_ocr_costs_only_the_words(tmp_path, command):
+    raw = message("", attach=[("a", picture_bytes(Image.effect_noise((201, 201), 99)))])
+    (config := tmp_path / "c.yaml").write_text("ocr: false")
+    done = subprocess.run([*FAULTY, *command], input=raw, capture_output=True, check=True)
+    assert done.stdout == filterd(*command, "--config", config, stdin=raw).stdout
+
+
+def test_small_signed_mail_is_verified_ahead_of_a_flood_of_large():
+    async def verify(*raws):
+        with closing(Pool(None, Config(workers=1))) as pool:
+            runs = [pool.run(time_read, Submission(it), route=FOR_VERIFYING) for it in raws]
+            return await asyncio.gather(*runs)
+
+    *large, small = asyncio.run(verify(*[bytes(3 << 20)] * 4, b"small"))
+    assert small < min(large)
+
+
+def time_read(_, submissions, depth):
+    return [time.monotonic()] * len(submissions)
 
 
 def test_a_burst_of_mail_that_is_within_its_budget_costs_no_worker(tmp_path):
