@@ -28,7 +28,7 @@ T = TypeVar("T")
 Score = Callable[[Submission], Awaitable[Assessment]]
 
 _CACHED_SECONDS = 0.01  # answers that come within this were not worth a guess
-_QUEUING = 1 / 3  # of the time for look-ups, after which a signature gets a worker of its own
+_QUEUING = 1 / 3  # of the time for look-ups, after which a signature goes to the verifying lane
 _VERIFYING = 0.4  # of the deadline, for which it then waits
 _UNVERIFIED = Verification(
     Result("spf", "temperror"),
