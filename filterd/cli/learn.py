@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 Paths = tuple[str, ...]
 
 _LABELS: tuple[Label, ...] = ("sent", "ham", "spam")  # so a message given as both counts as spam
+_OTHER_ROLES: tuple[Role, ...] = ("ordinary", "unclear", "trash", "drafts")  # than junk and sent
 
 
 @click.command(cls=PathListCommand)
@@ -99,7 +100,7 @@ def _learn(
     unlabelled: Paths,
 ) -> None:
     if forget:
-        ham += tuple(path for path in unlabelled if not Path(path).is_dir())
+        ham += tuple(it for it in unlabelled if not (Path(it).is_dir() or is_imap_url(it)))
     failures = Failures()
     omitted: Counter[Omission] = Counter()
 
@@ -117,12 +118,12 @@ def _learn(
     files: defaultdict[Label, list[MailFile | ImapSource]] = defaultdict(list)
     roots = (*maildir, *(path for path in unlabelled if path not in ham))
     for account in on_servers(*roots):
-        if forget:
-            files["ham"].append(account)
-            continue
         files["spam"].append(account.filed_as("junk"))
         files["sent"].append(account.filed_as("sent"))
-        files["ham"].append(account.filed_as("ordinary", "SEEN UNDRAFT"))
+        if forget:
+            files["ham"] += map(account.filed_as, _OTHER_ROLES)
+        else:
+            files["ham"].append(account.filed_as("ordinary", "SEEN UNDRAFT"))
     for root in (path for path in roots if not is_imap_url(path)):
         found = find(root)
         if forget and not any(file.in_maildir for file in found):

@@ -53,6 +53,20 @@ def test_learn_and_evaluate(box):
     assert filterd("learn", *labelled, stdin=b"test").stdout == b"1 learned, 0 corrected, 3 known\n"
 
 
+def test_forgetting_an_account_covers_its_trash_and_its_correspondents(box):
+    def points():
+        return scan_rows("-", stdin=message("Tuesday works", From="pal@example.net"))[0]["points"]
+
+    box.add("Sent", message("See you then", From="me@example.org", To="pal@example.net"))
+    box.add("Trash", spam())
+    before = points()
+    filterd("learn", box.url, stdin=b"test")
+    assert points() < before - 1
+    filterd("learn", "--spam", "-", stdin=spam())
+    assert filterd("learn", "--forget", box.url, stdin=b"test").stdout.startswith(b"2 forgotten")
+    assert points() == before
+
+
 def test_a_scan_goes_on_after_a_cut_and_names_what_it_could_not_read(box, tap):
     box.add("INBOX", *map(ham, range(4)), message(attach=[("a", bytes(9000))]))
     cuts = ["cut after", "cut"]
